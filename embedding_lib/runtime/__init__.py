@@ -1,0 +1,1 @@
+"""Settings, storage, table schemas, manifests, the Spark session, errors and progress."""

@@ -1,0 +1,45 @@
+"""Failures that are reported as one message, without a traceback."""
+
+
+class WalkvecError(Exception):
+    """A run that cannot go on, for a known reason."""
+
+    exit_code = 1
+
+
+class UserError(WalkvecError):
+    """Something the caller can put right."""
+
+    exit_code = 2
+
+
+class SettingsError(UserError):
+    """A setting is unknown, out of range or at odds with another."""
+
+
+class InputError(UserError):
+    """The input is missing, malformed or ambiguous."""
+
+
+class OutputError(UserError):
+    """OUTPUT is not ours to write, or lacks what the command needs."""
+
+
+class LimitError(UserError):
+    """The job is past a stated limit."""
+
+
+class SetupError(UserError):
+    """Java, a JAR or a storage driver is missing."""
+
+
+class QueryError(UserError):
+    """A query names no node, several nodes, or a node without a vector."""
+
+
+class DamagedStageError(WalkvecError):
+    """A stored file does not hold what was written to it."""
+
+
+class DivergedError(WalkvecError):
+    """Training gave vectors that are not finite."""

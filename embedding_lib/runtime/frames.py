@@ -1,0 +1,80 @@
+"""Spark at the edge of a stage: stored tables as DataFrames, and Python tasks on the executors."""
+
+import re
+from collections.abc import Callable, Sequence
+from threading import Event, Thread
+from typing import TypeVar
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from embedding_lib.runtime.errors import WalkvecError
+from embedding_lib.runtime.progress import progress
+from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.tables import count_rows, parquet_files, write_parquet
+
+Work = TypeVar("Work")
+Result = TypeVar("Result")
+
+_TASKS_PER_CORE = 4
+
+
+def read_frame(spark: SparkSession, folder: Location, schema: pa.Schema) -> DataFrame:
+    """A stored table. One that has no file is empty."""
+    if not folder.exists():
+        return spark.range(0).select(*(F.lit(None).cast(f.dataType).alias(f.name) for f in from_arrow_schema(schema)))
+    literal = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", folder.hadoop_url)  # Spark takes every path for a glob
+    return spark.read.schema(from_arrow_schema(schema)).parquet(literal)
+
+
+def table_frame(spark: SparkSession, table: pa.Table, scratch: Location) -> DataFrame:
+    """An Arrow table as a DataFrame, by way of a file: Spark 3.5 would take it only as Python rows or pandas."""
+    write_parquet(scratch / "table.parquet", table.schema, [table])
+    return read_frame(spark, scratch, table.schema)
+
+
+def write_frame(frame: DataFrame, folder: Location) -> int:
+    """Returns the number of rows written."""
+    with progress(f"writing {folder.name}"):
+        frame.write.parquet(folder.hadoop_url)
+    return sum(map(count_rows, parquet_files(folder)))
+
+
+def run_tasks(
+    spark: SparkSession, activity: str, function: Callable[[Work], Result], work: Sequence[Work]
+) -> list[Result]:
+    """Call `function` on each piece of work, across the executors. Results must be small.
+
+    Tasks write their own files, which is several times faster than passing rows through the JVM. Our own errors come
+    back as values, so that Spark neither retries them nor buries them in a Java trace.
+    """
+
+    def attempt(piece: Work) -> Result | WalkvecError:
+        try:
+            return function(piece)
+        except WalkvecError as error:
+            return error
+
+    context = spark.sparkContext
+    tasks = max(1, min(len(work), _TASKS_PER_CORE * context.defaultParallelism))
+    done, tracker = Event(), context.statusTracker()
+
+    def watch(report: Callable[[int], None]) -> None:
+        while not done.wait(0.5):
+            stages = map(tracker.getStageInfo, tracker.getActiveStageIds())
+            report(sum(stage.numCompletedTasks for stage in stages if stage and stage.numTasks == tasks))
+
+    with progress(activity, tasks) as report:
+        watcher = Thread(target=watch, args=(report,), daemon=True)
+        watcher.start()
+        try:
+            results = context.parallelize(work, tasks).map(attempt).collect()
+        finally:
+            done.set()
+            watcher.join()
+    for result in results:
+        if isinstance(result, WalkvecError):
+            raise result
+    return results  # type: ignore[return-value]

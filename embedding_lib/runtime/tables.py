@@ -1,0 +1,77 @@
+"""The stored tables' schemas, and reading and writing Parquet without Spark."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from embedding_lib.runtime.errors import DamagedStageError
+from embedding_lib.runtime.storage import Location
+
+RAW_NODES = pa.schema([("id", pa.string()), ("title", pa.string())])
+RAW_EDGES = pa.schema([("src", pa.string()), ("dst", pa.string()), ("weight", pa.float64())])  # null: unweighted
+NODES = pa.schema([("node", pa.int32()), ("id", pa.string()), ("title", pa.string())])
+EDGES = pa.schema([("src", pa.int32()), ("dst", pa.int32()), ("weight", pa.float64())])
+# Columns without nulls need no definition levels, which are a large part of the time to read and write them.
+WALKS = pa.schema([pa.field("walk", pa.list_(pa.field("element", pa.int32(), nullable=False)), nullable=False)])
+EMBEDDINGS = pa.schema(
+    [("id", pa.string()), ("title", pa.string()), ("vector", pa.list_(pa.float32())), ("origin", pa.string())]
+)
+ANALYSIS = pa.schema(
+    [
+        *NODES,
+        ("degree", "int64"),
+        ("pagerank", "double"),
+        ("component", "int32"),
+        ("core", "int32"),
+        ("community", "int32"),
+    ]
+)
+ORIGINS = ("trained", "folded", "unreached")
+MOST_NODES = 2**31 - 1  # node numbers are 32-bit
+
+
+def write_parquet(target: Location, schema: pa.Schema, batches: Iterable[Any], **options: Any) -> int:
+    """Write a whole file or nothing, one row group for each batch. Returns the number of rows."""
+    rows = 0
+    with target.replacing() as draft:
+        with draft.create() as stream, pq.ParquetWriter(stream, schema, **{"use_dictionary": False, **options}) as file:
+            for batch in batches:
+                file.write(batch)
+                rows += batch.num_rows
+        if count_rows(draft) != rows:
+            raise DamagedStageError(f"{target} came back short after writing. Check the storage, and run again.")
+    return rows
+
+
+@contextmanager
+def open_parquet(source: Location) -> Iterator[pq.ParquetFile]:
+    if source.is_local:  # read by Arrow itself, without the GIL
+        with pa.OSFile(source.path) as stream:
+            yield pq.ParquetFile(stream)
+    else:
+        with source.open() as stream:
+            yield pq.ParquetFile(stream)
+
+
+def count_rows(source: Location) -> int:
+    with open_parquet(source) as file:
+        return int(file.metadata.num_rows)
+
+
+def parquet_files(folder: Location) -> list[Location]:
+    return [folder / name for name in folder.names() if name.endswith(".parquet") and name[0] not in "._"]
+
+
+def read_batches(files: Iterable[Location], rows: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    for source in files:
+        with open_parquet(source) as file:
+            yield from file.iter_batches(rows, columns=columns)
+
+
+def read_folder(folder: Location, schema: pa.Schema) -> pa.Table:
+    """The columns of `schema` from a stored table, in file order."""
+    batches = read_batches(parquet_files(folder), 1 << 20, schema.names)
+    return pa.Table.from_batches([batch.cast(schema) for batch in batches], schema)
