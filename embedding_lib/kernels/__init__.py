@@ -1,0 +1,1 @@
+"""Numba functions over plain arrays. No Spark, no I/O."""

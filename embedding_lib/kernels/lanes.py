@@ -1,0 +1,178 @@
+"""SIMD values for Numba: a whole matrix row as one LLVM vector, which LLVM splits to fit any processor.
+
+A row's width must be known when compiling. It travels as the length of a tuple (see `width_of`), because that is
+part of a kernel's signature, and so Numba caches one version for each width.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LINE = 16  # floats in a cache line; rows are padded to whole lines
+
+Width = tuple[int, ...]
+Row = Any  # a `Lanes` value inside compiled code
+
+_FAST = ("contract", "nsz", "nnan")
+_INDEX = ir.IntType(32)
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+def padded(dim: int) -> int:
+    """The floats that a row of `dim` numbers takes up."""
+    return -(-dim // LINE) * LINE
+
+
+def width_of(matrix: Any) -> Width:
+    """One tuple item for each cache line of a row."""
+    return (0,) * int(matrix.shape[1] // LINE)
+
+
+class Lanes(types.Type):
+    """`count` float32 values in registers."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(name=f"Lanes({count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.count))
+
+
+def _pick(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
+    order = list(lanes)
+    return builder.shuffle_vector(left, right, ir.VectorType(_INDEX, len(order))(order))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    """`value` as a vector; a number fills every lane."""
+    if isinstance(kind, Lanes):
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(context.get_value_type(lanes)(None), number, _INDEX(0))
+    return _pick(builder, first, first, [0] * lanes.count)
+
+
+def _define(operation: Any, emit: Callable[..., Any]) -> None:
+    """Give a binary operation its lane-by-lane meaning, between two vectors or a vector and a number."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        return next((side for side in (left, right) if isinstance(side, Lanes)), None)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sides = zip(args, signature.args, strict=True)
+        return emit(builder, *(_spread(context, builder, value, kind, signature.return_type) for value, kind in sides))
+
+    type_callable(operation)(lambda _: result_type)
+    for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(operation, *kinds)(lower)
+
+
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FAST))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FAST))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FAST))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b, flags=_FAST))
+
+
+@_intrinsic
+def clip(_: Any, row: Any, limit: Any) -> Any:
+    """Each lane brought into [-limit, limit]."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        high = _spread(context, builder, args[1], limit, row)
+        low = builder.fneg(high)
+        capped = builder.select(builder.fcmp_ordered("<", args[0], high), args[0], high)
+        return builder.select(builder.fcmp_ordered(">", capped, low), capped, low)
+
+    return row(row, limit), emit
+
+
+@_intrinsic
+def zeros(_: Any, width: Any) -> Any:
+    """A row of zeros."""
+    lanes = Lanes(LINE * len(width))
+    return lanes(width), lambda context, *_: context.get_value_type(lanes)(None)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, item: Any) -> Any:
+    """Where item `args[1]` of the array `args[0]` is, if its items have the LLVM type `item`."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    index = context.cast(builder, args[1], signature.args[1], types.int64)
+    if not isinstance(item, ir.VectorType):
+        return builder.gep(data, [index])
+    return builder.bitcast(builder.gep(data, [builder.mul(index, index.type(item.count))]), item.as_pointer())
+
+
+@_intrinsic
+def load(_: Any, matrix: Any, index: Any, width: Any) -> Any:
+    """matrix[index], from a C-contiguous float32 matrix."""
+    lanes = Lanes(LINE * len(width))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, context.get_value_type(lanes)), align=4)
+
+    return lanes(matrix, index, width), emit
+
+
+@_intrinsic
+def store(_: Any, matrix: Any, index: Any, row: Any) -> Any:
+    """matrix[index] = row."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=4)
+
+    return types.void(matrix, index, row), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching the cache line of array.flat[index]. Never faults, wherever the index points."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer, _INDEX, _INDEX, _INDEX])
+        address = builder.bitcast(_address(context, builder, signature, args, None), pointer)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, index), emit
+
+
+@_intrinsic
+def dots(_: Any, row: Any, others: Any) -> Any:
+    """The dot products of `row` with a tuple of 2, 4, 8 or 16 rows, as one vector.
+
+    The products share their horizontal sums: each level adds the halves of two vectors in one instruction.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def line_sums(other: Any) -> Any:
+            total = None
+            for first in range(0, row.count, LINE):
+                left, right = (_pick(builder, side, side, range(first, first + LINE)) for side in (args[0], other))
+                product = builder.fmul(left, right, flags=_FAST)
+                total = product if total is None else builder.fadd(total, product, flags=_FAST)
+            return total
+
+        def halve(left: Any, right: Any, run: int, lanes: int) -> Any:
+            low = [lane for lane in range(lanes) if lane % run < run // 2]
+            high = [lane + run // 2 for lane in low]
+            return builder.fadd(_pick(builder, left, right, low), _pick(builder, left, right, high), flags=_FAST)
+
+        level, run = [line_sums(other) for other in cgutils.unpack_tuple(builder, args[1])], LINE
+        while len(level) > 1:
+            level = [halve(a, b, run, 2 * LINE) for a, b in zip(level[::2], level[1::2], strict=True)]
+            run //= 2
+        sums = level[0]
+        while run > 1:
+            sums, run = halve(sums, sums, run, sums.type.count), run // 2
+        return sums
+
+    return Lanes(len(others))(row, others), emit
