@@ -1,0 +1,1 @@
+"""The CORD-19 corpus, in any of its released layouts."""

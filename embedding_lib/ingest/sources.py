@@ -1,0 +1,115 @@
+"""What INPUT can be, how it is recognised, and what its fingerprint counts."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from embedding_lib.ingest.cord19.release import belongs_to_release, is_archive, is_parse
+from embedding_lib.ingest.tabular.reader import data_files
+from embedding_lib.runtime.errors import InputError, SettingsError
+from embedding_lib.runtime.manifests import Counts, fingerprint
+from embedding_lib.runtime.session import Cluster
+from embedding_lib.runtime.settings import InputSettings
+from embedding_lib.runtime.storage import File, Location
+
+if TYPE_CHECKING:
+    from graphframes import GraphFrame
+    from pyspark.sql import DataFrame
+
+    Input: TypeAlias = str | os.PathLike[str] | DataFrame | GraphFrame
+
+_SUFFIXES = {"adjlist": "adjlist", "adj": "adjlist", "mtx": "mtx", "mat": "mat", "graphml": "graphml"}
+_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|edges|edgelist|edg)(\.\w+)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input that has been found but not read. `ingest` writes `edges` and `nodes` into a folder."""
+
+    fingerprint: str
+    likely_size: tuple[int, int]  # nodes and edges, guessed from the files' sizes; zeros for a DataFrame
+    ingest: Callable[[Location], Counts]
+
+
+def open_source(given: "Input", settings: InputSettings, cluster: Cluster, output: Location) -> Source:
+    if not isinstance(given, str | os.PathLike) or str(given).startswith("table:") or settings.format == "table":
+        from embedding_lib.ingest.dataframes import open_frames
+
+        name = given if isinstance(given, str) else "The DataFrame"
+        (content, read), size = open_frames(given, settings, cluster), (0, 0)
+    else:
+        name = os.fspath(given)
+        files = _listing(name, output)
+        kind = _recognise(files) if settings.format == "auto" else settings.format
+        files = [file for file in files if belongs_to_release(file.name)] if kind == "cord19" else data_files(files)
+        if not files:
+            raise InputError(f"{name} holds no {'CORD-19 parses' if kind == 'cord19' else 'data files'}.")
+        if kind == "cord19" and settings.nodes:
+            raise SettingsError("input.nodes does not apply to CORD-19, whose titles come from the corpus.")
+        content, size = _versions(files), _likely_size(files, kind)
+
+        def read(folder: Location) -> Counts:
+            return _read_files(name, files, kind, settings, cluster, folder)
+
+    def ingest(folder: Location) -> Counts:
+        counts = read(folder)
+        if not counts["edges"]:
+            raise InputError(f"{name} holds no edges.")
+        if settings.nodes:
+            from embedding_lib.ingest.edge_lists import ingest_nodes
+
+            counts["listed_nodes"] = ingest_nodes(settings.nodes, settings, folder)
+        return counts
+
+    node_files = _versions(data_files(_listing(settings.nodes, output))) if settings.nodes else None
+    return Source(fingerprint("ingest", content, node_files, settings.model_dump()), size, ingest)
+
+
+def _listing(url: str, output: Location) -> list[File]:
+    """The files of an input. OUTPUT may lie inside it, and is no part of it."""
+    location = Location.at(url)
+    files = [file for file in location.files() if not file.location.url.startswith(f"{output.url}/")]
+    if not files:
+        raise InputError(f"{url} {'holds no files' if location.exists() else 'does not exist'}.")
+    return files
+
+
+def _versions(files: list[File]) -> list[Any]:
+    return [(file.location.url, file.size, file.version) for file in files]
+
+
+def _likely_size(files: list[File], kind: str) -> tuple[int, int]:
+    if kind == "cord19":  # a parse has 50 references, brings 32 new titles, and takes 21 KB in an archive
+        parses = sum(file.size // 21_000 if is_archive(file.name) else is_parse(file.name) for file in files)
+        return 32 * parses, 50 * parses
+    edges = sum(file.size // (14 if file.name.endswith((".csv", ".tsv", ".txt")) else 5) for file in files)
+    return edges * 2 // 3, edges  # as sparse as a citation graph, so the guess errs high
+
+
+def _recognise(files: list[File]) -> str:
+    parses = sum(is_parse(file.name) or is_archive(file.name) for file in files)
+    tables = sum(bool(_TABLE_SUFFIX.search(file.name)) and not belongs_to_release(file.name) for file in files)
+    if parses > tables or (parses and any(re.search(r"[0-9a-f]{40}\.json|PMC\d+\.xml", file.name) for file in files)):
+        return "cord19"
+    names = [re.sub(r"\.(gz|bz2|xz|txt)$", "", file.name.lower()) for file in data_files(files)]
+    return _SUFFIXES.get(names[0].rpartition(".")[2], "edges") if names else "edges"
+
+
+def _read_files(
+    name: str, files: list[File], kind: str, settings: InputSettings, cluster: Cluster, folder: Location
+) -> Counts:
+    from embedding_lib.ingest import edge_lists, graph_files  # not at the top, because they import Spark
+    from embedding_lib.ingest.cord19.corpus import ingest_corpus
+
+    if kind == "cord19":
+        return ingest_corpus(cluster.spark, name, files, settings.max_skipped, folder)
+    if kind in ("edges", "adjlist"):
+        pieces = (edge_lists.plan_edge_list if kind == "edges" else edge_lists.plan_adjacency_list)(files, settings)
+        if not pieces:
+            return {"edges": 0}
+        return edge_lists.ingest_pieces(cluster.spark, pieces, folder, adjacency=kind == "adjlist")
+    if len(files) > 1:
+        raise InputError(f"{name} holds {len(files)} files, and the {kind} format is one graph in one file. Name one.")
+    return graph_files.ingest_graph_file(files[0].location, kind, settings, folder)
