@@ -1,0 +1,1 @@
+"""Numbering, pruning and GraphFrames analytics."""

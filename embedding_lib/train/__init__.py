@@ -1,0 +1,1 @@
+"""The train stage: walks in, one vector for each node out."""

@@ -1,0 +1,79 @@
+"""The walk shards as a stream. Nothing here holds more than a row group for each thread."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event, Lock
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from embedding_lib.kernels.compiling import Ints, Longs, kernel
+from embedding_lib.kernels.walks import Walks
+from embedding_lib.runtime.errors import DamagedStageError
+from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.tables import open_parquet, parquet_files
+
+Result = TypeVar("Result")
+
+_COUNTERS_BYTES = 1 << 28  # for all threads together
+
+
+class Corpus:
+    def __init__(self, folder: Location, nodes: int) -> None:
+        self.shards = parquet_files(folder)
+        self.nodes = nodes
+
+    def read(self, shard: Location) -> Iterator[Walks]:
+        try:
+            with open_parquet(shard) as file:
+                for group in range(file.num_row_groups):
+                    for column in file.read_row_group(group, use_threads=False)["walk"].chunks:
+                        walks = Walks(column.values.to_numpy(), column.offsets.to_numpy())
+                        if walks.nodes.view(np.uint32).max() >= self.nodes:  # kernels do not check their indices
+                            raise pa.ArrowInvalid("it names a node that does not exist")
+                        yield walks
+        except (pa.ArrowInvalid, OSError) as error:
+            raise DamagedStageError(f"Cannot read {shard} ({error}). If it is damaged, delete it and rerun.") from None
+
+    def share(
+        self, threads: int, epochs: int, consume: Callable[[Iterator[tuple[int, Walks]]], Result]
+    ) -> list[Result]:
+        """Call `consume` in each thread. Between them they get every row group once an epoch, each with a number."""
+        shards = iter(enumerate(self.shards * epochs))
+        lock, stop = Lock(), Event()
+
+        def stream() -> Iterator[tuple[int, Walks]]:
+            while True:
+                with lock:
+                    number, shard = next(shards, (0, None))
+                if shard is None:
+                    return
+                for group, walks in enumerate(self.read(shard)):
+                    if stop.is_set():
+                        return
+                    yield number << 16 | group, walks
+
+        with ThreadPoolExecutor(threads) as pool:
+            running = [pool.submit(consume, stream()) for _ in range(threads)]
+            for task in running:
+                task.add_done_callback(lambda done: stop.set() if done.exception() else None)
+            try:
+                return [task.result() for task in running]
+            finally:
+                stop.set()
+
+    def count_visits(self, threads: int) -> Longs:
+        def count(stream: Iterator[tuple[int, Walks]]) -> Longs:
+            visits = np.zeros(self.nodes, np.int64)
+            for _, walks in stream:
+                _tally(walks.nodes, visits)
+            return visits
+
+        return np.asarray(sum(self.share(max(1, min(threads, _COUNTERS_BYTES // (8 * self.nodes))), 1, count)))
+
+
+@kernel
+def _tally(nodes: Ints, visits: Longs) -> None:
+    for node in nodes:
+        visits[np.uint32(node)] += 1

@@ -1,0 +1,1 @@
+"""The walk stage: Parquet shards of random walks, written by the executors."""

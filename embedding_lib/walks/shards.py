@@ -1,0 +1,38 @@
+"""Which walks go in which shard, and writing one. This runs on the executors."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from embedding_lib.kernels.compiling import Ints
+from embedding_lib.kernels.csr import Csr
+from embedding_lib.kernels.walks import WalkRule, make_walks
+from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.tables import WALKS, write_parquet
+
+_WANTED_SHARDS = 64
+_FEWEST_TOKENS, _MOST_TOKENS = 1 << 20, 1 << 24  # in a shard
+_ROW_GROUP_TOKENS = 1 << 18  # training threads take one row group at a time
+
+
+def plan_shards(walks: int, length: int) -> list[range]:
+    """The walk numbers of each shard. They follow from the data and settings, never from the cluster."""
+    tokens = min(max(walks * length // _WANTED_SHARDS, _FEWEST_TOKENS), _MOST_TOKENS)
+    size = -(-tokens // length)
+    return [range(first, min(walks, first + size)) for first in range(0, walks, size)]
+
+
+def write_shard(graph: Csr, starts: Ints, rule: WalkRule, numbers: range, target: Location) -> int:
+    """Returns the number of nodes visited."""
+    tokens, size = 0, -(-_ROW_GROUP_TOKENS // rule.length)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        nonlocal tokens
+        for first in numbers[::size]:
+            walks = make_walks(graph, starts, first, min(size, numbers.stop - first), rule)
+            tokens += len(walks.nodes)
+            yield pa.record_batch([pa.ListArray.from_arrays(walks.offsets, walks.nodes, WALKS[0].type)], schema=WALKS)
+
+    # Node numbers are close to random, so compression would cost much time and save little.
+    write_parquet(target, WALKS, batches(), compression="none", write_statistics=False)
+    return tokens

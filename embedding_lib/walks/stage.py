@@ -1,0 +1,59 @@
+"""DeepWalk and node2vec across the executors, over a CSR that each of them holds once."""
+
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pyspark import SparkFiles
+from pyspark.sql import SparkSession
+
+from embedding_lib.kernels.csr import Csr
+from embedding_lib.kernels.walks import WalkRule
+from embedding_lib.results.stored_graph import load_csr
+from embedding_lib.runtime.frames import run_tasks
+from embedding_lib.runtime.manifests import Counts, Stage
+from embedding_lib.runtime.settings import Settings
+from embedding_lib.runtime.storage import Location
+from embedding_lib.walks.shards import plan_shards, write_shard
+
+
+def write_walks(spark: SparkSession, graph: Stage, settings: Settings, folder: Location) -> Counts:
+    csr = load_csr(graph, directed=settings.graph.directed)
+    starts = np.flatnonzero(np.diff(csr.offsets)).astype(np.int32)  # a walk of one node would teach nothing
+    rule = WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
+    walks = len(starts) * settings.walk.per_node
+    shards = list(enumerate(plan_shards(walks, rule.length)))
+    with _shipped(spark, [*csr, starts]) as names:
+        del csr, starts
+        tokens = run_tasks(spark, "walking", partial(_walk_shard, names=names, rule=rule, folder=folder), shards)
+    return {"walks": walks, "tokens": sum(tokens), "shards": len(shards)}
+
+
+@contextmanager
+def _shipped(spark: SparkSession, arrays: list[Any]) -> Iterator[list[str]]:
+    """Send arrays to every executor as .npy files, which its workers map and so share."""
+    context = spark.sparkContext
+    # Spark cannot forget a file: it fetches each one again for every executor that joins the session later.
+    # So they go in Spark's own temporary folder, which lasts as long as the session, and are emptied after use.
+    folder = Path(tempfile.mkdtemp(dir=context._temp_dir))
+    paths = [folder / f"walkvec-{uuid.uuid4().hex}.npy" for _ in arrays]
+    try:
+        for path in paths:
+            np.save(path, arrays.pop(0))
+            context.addFile(str(path))
+        yield [path.name for path in paths]
+    finally:
+        for path in paths:
+            for copy in (path, Path(SparkFiles.get(path.name))):
+                copy.write_bytes(b"")
+
+
+def _walk_shard(shard: tuple[int, range], names: list[str], rule: WalkRule, folder: Location) -> int:
+    offsets, targets, cumulative, starts = (np.asarray(np.load(SparkFiles.get(name), mmap_mode="r")) for name in names)
+    number, walks = shard
+    return write_shard(Csr(offsets, targets, cumulative), starts, rule, walks, folder / f"part-{number:05}.parquet")
