@@ -1,0 +1,45 @@
+"""`analyze`: each node's degree, PageRank, component, core and community, as OUTPUT/analysis.parquet."""
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from embedding_lib.pipeline import Changes, changed
+from embedding_lib.results.published import read_footer, with_footer
+from embedding_lib.runtime.errors import SettingsError
+from embedding_lib.runtime.manifests import Counts, Stage, fingerprint
+from embedding_lib.runtime.session import Cluster
+from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.tables import ANALYSIS, parquet_files, read_batches, write_parquet
+from embedding_lib.runtime.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def analyze(
+    output: "str | os.PathLike[str]", settings: Changes = None, *, spark: "SparkSession | None" = None
+) -> Stage:
+    """Analyse the graph that OUTPUT's last run built, after pruning. Only spark.* settings may be changed."""
+    workspace = Workspace(output)
+    chosen, graph = changed(workspace.settings, settings), workspace.current("graph")
+    if chosen.model_copy(update={"spark": workspace.settings.spark}) != workspace.settings:
+        raise SettingsError("analyze takes only spark.* settings. Change the graph with `walkvec graph OUTPUT`.")
+    target, identity = workspace.root / "analysis.parquet", fingerprint("analysis", graph.fingerprint)
+    read_footer(target)  # refuse someone else's file before any work
+
+    with Cluster(chosen.spark, spark, graphframes=True) as cluster, workspace.writing(chosen):
+
+        def build(folder: Location) -> Counts:
+            from embedding_lib.graph.analysis import analyze_graph
+
+            return analyze_graph(cluster.spark, graph, folder, directed=chosen.graph.directed)
+
+        stage = workspace.stage("analysis", identity, build)
+        batches = read_batches(parquet_files(stage.location / "nodes"), 1 << 17)
+        rows = (pa.record_batch(batch.columns, schema=ANALYSIS) for batch in batches)
+        write_parquet(target, with_footer(ANALYSIS, identity, stage.counts, stage.seconds), rows)
+        workspace.clean(("analysis",), [stage])
+    return replace(stage, location=target)

@@ -1,0 +1,128 @@
+"""The `walkvec` command. Commands import what they need when called, so that help and searches start quickly."""
+
+import io
+import json
+import logging
+import os
+import sys
+import time
+from typing import Annotated, Any
+
+import typer
+
+import embedding_lib as walkvec
+from embedding_lib.cli import printing
+from embedding_lib.runtime.errors import WalkvecError
+from embedding_lib.runtime.progress import log
+
+app = typer.Typer(
+    help="Node embeddings for large graphs, as a Spark batch job.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Input = Annotated[
+    str, typer.Argument(metavar="INPUT", help="A CORD-19 release or a graph: path, glob, URL or table:NAME.")
+]
+Output = Annotated[str, typer.Argument(metavar="OUTPUT", help="The run's folder: a path or URL.")]
+Config = Annotated[str | None, typer.Option(metavar="FILE.toml", help="A settings file.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Show the settings, what would be reused and the memory needed.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _changes(config: str | None, assignments: list[str] | None) -> dict[str, Any]:
+    return walkvec.read_changes(config, assignments or ())
+
+
+def _run(source: str | None, output: str, changes: dict[str, Any], until: Any, *, dry_run: bool) -> None:
+    if dry_run:
+        printing.show_plan(walkvec.plan(source, output, changes, until=until))
+        return
+    began = time.perf_counter()
+    stages = walkvec.run(source, output, changes, until=until)
+    printing.show_stages(list(stages.values()), time.perf_counter() - began)
+
+
+def _add_stage_commands() -> None:
+    def from_input(until: str) -> Any:
+        def command(
+            source: Input, output: Output, config: Config = None, set_: Assignments = None, dry_run: DryRun = False
+        ) -> None:
+            _run(source, output, _changes(config, set_), until, dry_run=dry_run)
+
+        return command
+
+    def from_output(until: str) -> Any:
+        def command(output: Output, config: Config = None, set_: Assignments = None, dry_run: DryRun = False) -> None:
+            _run(None, output, _changes(config, set_), until, dry_run=dry_run)
+
+        return command
+
+    app.command("run", help="Turn INPUT into OUTPUT/embeddings.parquet, reusing finished stages.")(from_input("train"))
+    app.command("ingest", help="Read INPUT into raw nodes and edges.")(from_input("ingest"))
+    app.command("graph", help="Number, deduplicate and prune what was ingested.")(from_output("graph"))
+    app.command("walk", help="Carry on until the walks are written.")(from_output("walk"))
+    app.command("train", help="Carry on until the embeddings are published.")(from_output("train"))
+
+
+_add_stage_commands()
+
+
+@app.command()
+def similar(
+    output: Output,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="A node's id or title.")],
+    top: Annotated[int, typer.Option(min=1, help="How many to list.")] = 10,
+    include_folded: Annotated[bool, typer.Option("--all", help="Include folded nodes, which often tie.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the nodes nearest to one, by cosine."""
+    matches = walkvec.similar(output, query, top, include_folded=include_folded)
+    if as_json:
+        print(json.dumps(matches))
+    else:
+        printing.show_matches(matches)
+
+
+@app.command()
+def analyze(output: Output, config: Config = None, set_: Assignments = None) -> None:
+    """Write each node's degree, PageRank, component, core and community."""
+    began = time.perf_counter()
+    stage = walkvec.analyze(output, _changes(config, set_))
+    printing.show_stages([stage], time.perf_counter() - began)
+
+
+@app.command()
+def sample(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    papers: Annotated[int, typer.Option(help="53,000 papers give 1.6M titles.")] = 1000,
+    full_size: Annotated[bool, typer.Option("--full-size", help="Add body text: 125 KB a file, as released.")] = False,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Generate a corpus in the CORD-19 layout."""
+    print(f"{folder}: {printing.counted(walkvec.write_sample(folder, papers, full_size=full_size, seed=seed))}")
+
+
+def main(*command: str) -> None:
+    """Run the command line. A file in jobs/ passes its command's name."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a title must not crash a terminal that cannot show it
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log.addHandler(printing.LogLines())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app([*command, *sys.argv[1:]], prog_name="walkvec")
+    except WalkvecError as error:
+        printing.show_error(str(error))
+        sys.exit(error.exit_code)
+    except OSError as error:
+        printing.show_error(f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error))
+        sys.exit(2 if isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError) else 1)

@@ -1,0 +1,59 @@
+"""What the commands print. Results go to stdout; logs and errors go to stderr."""
+
+import json
+import logging
+import re
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from embedding_lib.pipeline import Plan
+    from embedding_lib.results.embeddings import Match
+    from embedding_lib.runtime.manifests import Stage
+
+
+def harmless(text: str, keep: str = "") -> str:
+    """Ids and titles are users' text. Their control characters are shown, so that a terminal does not obey them."""
+    return re.sub("[\0-\x1f\x7f-\x9f]", lambda found: found[0] if found[0] in keep else repr(found[0])[1:-1], text)
+
+
+class LogLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, because a progress bar swaps it to keep lines above itself.
+        print(time.strftime("%H:%M:%S"), harmless(record.getMessage()), file=sys.stderr)
+
+
+def show_error(message: str) -> None:
+    print("error:", harmless(message, keep="\n"), file=sys.stderr)
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)
+
+
+def show_stages(stages: "Sequence[Stage]", seconds: float) -> None:
+    for stage in stages:
+        print(f"{stage.name:<9}{'reused' if stage.reused else f'{stage.seconds:.1f} s':>9}  {counted(stage.counts)}")
+    print(f"{'total':<9}{seconds:>7.1f} s  {stages[-1].location}")
+
+
+def show_plan(plan: "Plan") -> None:
+    from embedding_lib.runtime.machine import gigabytes, total_memory
+    from embedding_lib.runtime.settings import flatten
+
+    for key, value in flatten(plan.settings.model_dump(exclude_none=True)).items():
+        print(f"{key} = {json.dumps(value)}")
+    print()
+    for name, reused in plan.reused.items():
+        print(f"{name:<9}{'would be reused' if reused else 'would run'}")
+    guess = "" if plan.nodes_known else " (a guess from the input's size, until the graph is built)"
+    needed = f"{gigabytes(plan.training_bytes)} for {plan.nodes:,} nodes{guess}" if plan.nodes else "not known yet"
+    print(f"\nmemory needed to train: {needed}; this machine has {gigabytes(total_memory())}")
+
+
+def show_matches(matches: "Sequence[Match]") -> None:
+    width = max((len(harmless(match["id"])) for match in matches), default=0)
+    for match in matches:
+        print(f"{match['score']:6.3f}  {harmless(match['id']):<{width}}  {harmless(match['title'] or '')}".rstrip())
