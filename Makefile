@@ -19,6 +19,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# make bench ARGS="--quick", or ARGS="training walking" for some of the suites.
+bench: java install
+	$(BIN)/python -m benchmarks $(ARGS)
+
 install: $(VENV)/.installed
 
 java:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from embedding_lib.analysis import analyze as analyze
+    from embedding_lib.evaluation import evaluate as evaluate
     from embedding_lib.ingest.sample import write_sample as write_sample
     from embedding_lib.pipeline import plan as plan
     from embedding_lib.pipeline import run as run
@@ -20,6 +21,7 @@ _MODULES = {
     "run": "pipeline",
     "plan": "pipeline",
     "analyze": "analysis",
+    "evaluate": "evaluation",
     "similar": "results.embeddings",
     "open_embeddings": "results.embeddings",
     "write_sample": "ingest.sample",

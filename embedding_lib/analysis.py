@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from embedding_lib.pipeline import Changes, changed
+from embedding_lib.pipeline import Changes, reading_settings
 from embedding_lib.results.published import read_footer, with_footer
-from embedding_lib.runtime.errors import SettingsError
 from embedding_lib.runtime.manifests import Counts, Stage, fingerprint
 from embedding_lib.runtime.session import Cluster
 from embedding_lib.runtime.storage import Location
@@ -22,11 +21,9 @@ if TYPE_CHECKING:
 def analyze(
     output: "str | os.PathLike[str]", settings: Changes = None, *, spark: "SparkSession | None" = None
 ) -> Stage:
-    """Analyse the graph that OUTPUT's last run built, after pruning. Only spark.* settings may be changed."""
+    """Analyse the graph that OUTPUT's last run built, after pruning."""
     workspace = Workspace(output)
-    chosen, graph = changed(workspace.settings, settings), workspace.current("graph")
-    if chosen.model_copy(update={"spark": workspace.settings.spark}) != workspace.settings:
-        raise SettingsError("analyze takes only spark.* settings. Change the graph with `walkvec graph OUTPUT`.")
+    chosen, graph = reading_settings(workspace, settings), workspace.current("graph")
     target, identity = workspace.root / "analysis.parquet", fingerprint("analysis", graph.fingerprint)
     read_footer(target)  # refuse someone else's file before any work
 

@@ -12,7 +12,7 @@ from embedding_lib.runtime.errors import SettingsError
 from embedding_lib.runtime.manifests import Counts, Stage, fingerprint
 from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
+from embedding_lib.runtime.settings import Holdout, Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.workspace import STAGES, Workspace
 from embedding_lib.train.memory import check_memory, training_memory
@@ -20,7 +20,6 @@ from embedding_lib.train.memory import check_memory, training_memory
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from embedding_lib.graph.holdout import Holdout
     from embedding_lib.ingest.sources import Input
 
 StageName = Literal["ingest", "graph", "walk", "train"]
@@ -91,7 +90,7 @@ def plan(
     return Plan(chosen, reused, nodes, bool(graph), training_memory(nodes, edges, chosen.train))
 
 
-def stage_fingerprints(ingest: str, settings: Settings, holdout: "Holdout | None" = None) -> dict[str, str]:
+def stage_fingerprints(ingest: str, settings: Settings, holdout: Holdout | None = None) -> dict[str, str]:
     """Each stage's fingerprint covers the one before it and its own settings."""
     identities = {"ingest": ingest}
     for before, name in pairwise(STAGES):
@@ -106,7 +105,7 @@ def embed(
     ingest: Stage,
     *,
     until: StageName = "train",
-    holdout: "Holdout | None" = None,
+    holdout: Holdout | None = None,
 ) -> dict[str, Stage]:
     """The stages after ingest. Each imports its own code, so a run that reuses one does not pay for that."""
     identities = stage_fingerprints(ingest.fingerprint, settings, holdout)
@@ -144,7 +143,17 @@ def embed(
     return stages
 
 
-def changed(base: Settings, changes: Changes) -> Settings:
+def reading_settings(workspace: Workspace, changes: Changes) -> Settings:
+    """The last run's settings, for a command that measures that run and so may change nothing it depends on."""
+    settings = _changed(workspace.settings, changes)
+    if any(settings.affecting(name) != workspace.settings.affecting(name) for name in STAGES):
+        raise SettingsError(
+            "Only spark.* and labels.* settings can be changed here. Change the run with `walkvec run`."
+        )
+    return settings
+
+
+def _changed(base: Settings, changes: Changes) -> Settings:
     return changes if isinstance(changes, Settings) else base.changed(changes or {})
 
 
@@ -155,7 +164,7 @@ def _prepare(
         raise SettingsError(f'There is no stage "{until}". The stages are {", ".join(STAGES)}.')
     workspace = Workspace(output)
     workspace.check_ours()
-    settings = changed(workspace.settings if input is None else Settings(), changes)
+    settings = _changed(workspace.settings if input is None else Settings(), changes)
     graphframes = settings.graph.needs_graphframes and until != "ingest"
     return workspace, settings, Cluster(settings.spark, spark, graphframes=graphframes)
 

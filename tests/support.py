@@ -8,16 +8,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.contenders.ours import store_graph, store_walks
 from embedding_lib.kernels.csr import build_csr
-from embedding_lib.kernels.walks import WalkRule
-from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import EDGES, write_parquet
-from embedding_lib.walks.shards import write_shard
 
 ROOT = Path(__file__).parents[1]
 QUICK = {"walk.per_node": 10, "walk.length": 10, "train.dim": 8, "train.threads": 1}
@@ -62,12 +58,6 @@ def command(*arguments, program=(sys.executable, "-m", "embedding_lib"), **envir
 
 def stored_walks(folder, edges, changes):
     """The graph and walk stages of an undirected graph on nodes 0 to n - 1, made without Spark."""
-    settings, root, graph = Settings().changed(changes), Location.at(folder), csr(list(edges))
-    nodes = len(graph.offsets) - 1
-    table = pa.table([*zip(*edges, strict=True), np.ones(len(edges))], schema=EDGES)
-    write_parquet(root / "graph/edges/part.parquet", EDGES, [table])
-    rule = WalkRule(settings.walk.length, 1.0, 1.0, 0)
-    numbers = range(nodes * settings.walk.per_node)
-    write_shard(graph, np.arange(nodes, dtype=np.int32), rule, numbers, root / "walk/part-00000.parquet")
-    counts = {"nodes": nodes, "edges": len(edges)}
-    return *(Stage(name, "", root / name, counts, 0, False) for name in ("graph", "walk")), settings
+    settings, columns = Settings().changed(changes), list(zip(*edges, strict=True))
+    graph = store_graph(columns, int(np.max(columns[:2])) + 1, Location.at(folder))
+    return graph, store_walks(graph, settings, threads=1), settings

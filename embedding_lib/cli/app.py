@@ -101,6 +101,36 @@ def analyze(output: Output, config: Config = None, set_: Assignments = None) -> 
 
 
 @app.command()
+def evaluate(
+    output: Output,
+    labels: Annotated[str | None, typer.Option(metavar="FILE", help="Rows of (node, label).")] = None,
+    split: Annotated[str | None, typer.Option(metavar="FILE", help="Rows of (node, train or test).")] = None,
+    train_share: Annotated[list[float], typer.Option(help="Of the labelled nodes. May be repeated.")] = [0.1, 0.5, 0.9],  # noqa: B006
+    repeats: Annotated[int, typer.Option(help="Random splits for each share.")] = 10,
+    links: Annotated[bool | None, typer.Option(help="Predict held-out links. The default without --labels.")] = None,
+    holdout: Annotated[float, typer.Option(help="The share of edges to hold out.")] = 0.1,
+    config: Config = None,
+    set_: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the embeddings on classification, clustering and link prediction."""
+    scores = walkvec.evaluate(
+        output,
+        labels,
+        split=split,
+        train_shares=train_share,
+        repeats=repeats,
+        links=links,
+        holdout=holdout,
+        settings=_changes(config, set_),
+    )
+    if as_json:
+        print(json.dumps(scores))
+    else:
+        printing.show_scores(scores)
+
+
+@app.command()
 def sample(
     folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     papers: Annotated[int, typer.Option(help="53,000 papers give 1.6M titles.")] = 1000,

@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from embedding_lib.pipeline import Plan
@@ -53,7 +53,27 @@ def show_plan(plan: "Plan") -> None:
     print(f"\nmemory needed to train: {needed}; this machine has {gigabytes(total_memory())}")
 
 
+def show_scores(scores: Mapping[str, Any]) -> None:
+    table = [("task", "measure", "score", "on")]
+    for row in scores.get("classification", []):
+        on = f"{row['train_nodes']:,} training nodes, {row['test_nodes']:,} test nodes"
+        for name, key in (("Micro-F1", "micro_f1"), ("Macro-F1", "macro_f1")):
+            spread = f" +- {row[f'{key}_std']:.4f}" if row["splits"] > 1 else ""
+            table.append(("classification", name, f"{row[key]:.4f}{spread}", on))
+    if row := scores.get("clustering"):
+        table.append(("clustering", "NMI", f"{row['nmi']:.4f}", f"{row['nodes']:,} nodes, {row['clusters']} clusters"))
+    if row := scores.get("link_prediction"):
+        for name, key in (("AUC", "auc"), ("MRR", "mrr"), ("Hits@10", "hits_at_10")):
+            table.append(("link prediction", name, f"{row[key]:.4f}", f"{row['edges']:,} held-out edges"))
+    show_table(table)
+
+
+def show_table(table: Sequence[Sequence[str]]) -> None:
+    cells = [[harmless(cell) for cell in row] for row in table]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def show_matches(matches: "Sequence[Match]") -> None:
-    width = max((len(harmless(match["id"])) for match in matches), default=0)
-    for match in matches:
-        print(f"{match['score']:6.3f}  {harmless(match['id']):<{width}}  {harmless(match['title'] or '')}".rstrip())
+    show_table([(f"{match['score']:6.3f}", match["id"], match["title"] or "") for match in matches])

@@ -1,16 +1,10 @@
 """Setting edges aside, before pruning, to measure link prediction on."""
 
-from typing import NamedTuple
-
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from embedding_lib.graph.edges import high_end, low_end
-
-
-class Holdout(NamedTuple):
-    share: float
-    seed: int
+from embedding_lib.runtime.settings import Holdout
 
 
 def mark_held_out(arcs: DataFrame, holdout: Holdout) -> DataFrame:

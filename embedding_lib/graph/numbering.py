@@ -1,31 +1,34 @@
-"""Dense node numbers that follow from the ids alone: the rank of (hash bucket, id)."""
+"""Dense node numbers that follow from the ids alone: a node's rank by (hash of its id, id)."""
 
 from itertools import accumulate
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-_BUCKETS = 4096  # the most tasks that can share the work; part of the stored format
+_POSITION_BITS = 33  # monotonically_increasing_id is a partition's number, then this many bits of position in it
 
 
-def distinct_nodes(edges: DataFrame, listed: DataFrame) -> DataFrame:
-    """(bucket, id, title) for every id that is listed or is the end of an edge, in partitions by range of bucket."""
-    ends = edges.select(F.explode(F.array("src", "dst")).alias("id"), F.lit(None).cast("string").alias("title"))
-    mentions = ends.unionByName(listed).withColumn("bucket", F.pmod(F.xxhash64("id"), F.lit(_BUCKETS)).cast("int"))
-    return mentions.repartitionByRange("bucket").groupBy("bucket", "id").agg(F.min("title").alias("title"))
+def ordered_nodes(edges: DataFrame, listed: DataFrame | None) -> DataFrame:
+    """(id, title, place) for each id that is listed or is an end of an edge, in order across the partitions."""
+    mentions = edges.select(F.explode(F.array("src", "dst")).alias("id"), F.lit(None).cast("string").alias("title"))
+    mentions = mentions if listed is None else mentions.unionByName(listed)
+    nodes = mentions.withColumn("hash", F.xxhash64("id")).repartitionByRange("hash").distinct()
+    if listed is not None:
+        nodes = nodes.groupBy("hash", "id").agg(F.min("title").alias("title"))
+    return nodes.sortWithinPartitions("hash", "id").select(
+        "id", "title", F.monotonically_increasing_id().alias("place")
+    )
 
 
-def bucket_starts(nodes: DataFrame) -> list[int]:
-    """The first number in each bucket, and last the number of nodes."""
-    sizes = {row[0]: row[1] for row in nodes.groupBy("bucket").count().collect()}
-    return list(accumulate((sizes.get(bucket, 0) for bucket in range(_BUCKETS)), initial=0))
+def partition_starts(nodes: DataFrame) -> list[int]:
+    """The first number in each partition, and last the number of nodes."""
+    sizes = {row[0]: row[1] for row in nodes.groupBy(F.shiftright("place", _POSITION_BITS)).count().collect()}
+    return list(accumulate((sizes.get(partition, 0) for partition in range(max(sizes) + 1)), initial=0))
 
 
 def number_nodes(nodes: DataFrame, starts: list[int]) -> DataFrame:
-    """The rows come out in node order, within partitions and across them."""
-    start = F.from_json(F.lit(str(starts)), "array<int>")[F.col("bucket")]  # one literal, not thousands of JVM calls
-    rank = F.row_number().over(Window.partitionBy("bucket").orderBy("id"))
-    return nodes.select((start + rank - 1).alias("node"), "id", "title")
+    start = F.lit(starts)[F.shiftright("place", _POSITION_BITS).cast("int")]
+    return nodes.select((start + F.col("place") % (1 << _POSITION_BITS)).cast("int").alias("node"), "id", "title")
 
 
 def number_edges(edges: DataFrame, nodes: DataFrame) -> DataFrame:

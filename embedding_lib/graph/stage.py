@@ -7,14 +7,14 @@ from pyspark.sql import functions as F
 
 from embedding_lib.graph import analytics
 from embedding_lib.graph.edges import degrees, is_walkable, merge_directions, merge_repeats
-from embedding_lib.graph.holdout import Holdout, mark_held_out
-from embedding_lib.graph.numbering import bucket_starts, distinct_nodes, number_edges, number_nodes
+from embedding_lib.graph.holdout import mark_held_out
+from embedding_lib.graph.numbering import number_edges, number_nodes, ordered_nodes, partition_starts
 from embedding_lib.graph.pruning import keep_best_targets, keep_within
 from embedding_lib.runtime.errors import InputError, LimitError
 from embedding_lib.runtime.frames import read_frame, write_frame
 from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage
 from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.settings import GraphSettings
+from embedding_lib.runtime.settings import GraphSettings, Holdout
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import EDGES, MOST_NODES, NODES, RAW_EDGES, RAW_NODES, write_parquet
 
@@ -23,9 +23,15 @@ def build_graph(
     spark: SparkSession, ingest: Stage, settings: GraphSettings, holdout: Holdout | None, folder: Location
 ) -> Counts:
     listed = read_frame(spark, ingest.location / "edges", RAW_EDGES)
-    counts = {"nodes": _write_nodes(listed, read_frame(spark, ingest.location / "nodes", RAW_NODES), folder)}
+    titled = read_frame(spark, ingest.location / "nodes", RAW_NODES) if (ingest.location / "nodes").exists() else None
+    weights, unwalkable = _survey(listed)
+    counts = {"nodes": _write_nodes(listed, titled, folder)}
     nodes = read_frame(spark, folder / "nodes", NODES)
-    arcs = merge_repeats(number_edges(listed.where(is_walkable()), nodes))
+    arcs = number_edges(listed.where(is_walkable()), nodes).withColumn("kept", F.lit(True))
+    if weights or settings.directed or settings.max_references:
+        arcs = merge_repeats(arcs)
+    else:  # merging the directions merges the repeats too, which saves a shuffle
+        arcs = arcs.withColumn("weight", F.lit(1.0))
 
     with ExitStack() as cleanup:
 
@@ -63,14 +69,14 @@ def build_graph(
     if not counts["edges"]:
         cause = "pruning removed them all" if counts["dropped"] else "each one is a self-loop or weighs 0"
         raise InputError(f"No edge is left to walk: {cause}.")
-    return counts | _unwalkable(listed)
+    return counts | unwalkable
 
 
-def _write_nodes(edges: DataFrame, listed: DataFrame, folder: Location) -> int:
-    nodes = distinct_nodes(edges, listed).persist()
+def _write_nodes(edges: DataFrame, listed: DataFrame | None, folder: Location) -> int:
+    nodes = ordered_nodes(edges, listed).persist()
     try:
         with progress("numbering nodes"):
-            starts = bucket_starts(nodes)
+            starts = partition_starts(nodes)
         if starts[-1] > MOST_NODES:
             raise LimitError(f"The graph has {starts[-1]:,} nodes; the limit is {MOST_NODES:,}.")
         return write_frame(number_nodes(nodes, starts), folder / "nodes")
@@ -91,7 +97,8 @@ def _in_large_components(edges: DataFrame, size: int) -> DataFrame:
     return members.where(F.col("size") >= size)
 
 
-def _unwalkable(listed: DataFrame) -> Counts:
+def _survey(listed: DataFrame) -> tuple[int, Counts]:
+    """How many edges have a weight, and how many can never be walked."""
     loops = F.col("src") == F.col("dst")
-    totals = listed.agg(F.count_if(loops), F.count_if(~loops & (F.col("weight") == 0))).collect()[0]
-    return {"self_loops": totals[0], "zero_weights": totals[1]}
+    totals = listed.agg(F.count("weight"), F.count_if(loops), F.count_if(~loops & (F.col("weight") == 0))).collect()[0]
+    return totals[0], {"self_loops": totals[1], "zero_weights": totals[2]}

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
 from embedding_lib.ingest.tabular.blocks import Block
-from embedding_lib.ingest.tabular.columns import Column
+from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
 from embedding_lib.ingest.tabular.layout import Layout, sniff_dialect
 from embedding_lib.ingest.tabular.reader import Piece, byte_spans, plan_pieces, read_table
 from embedding_lib.ingest.tabular.records import open_text, read_rows
@@ -22,7 +22,6 @@ from embedding_lib.runtime.settings import InputSettings, TextSettings
 from embedding_lib.runtime.storage import File, Location
 from embedding_lib.runtime.tables import RAW_EDGES, RAW_NODES, write_parquet
 
-ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "paperid", "userid", "key")
 TITLE_NAMES = ("title", "name", "label", "description")
 
 _SOURCE_NAMES = ("src", "source", "from", "citing", "origin", "sender", "head", "start", "node1", "nodea", "id1", "u")

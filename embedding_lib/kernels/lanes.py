@@ -8,9 +8,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from embedding_lib.kernels.compiling import inlined
 
 LINE = 16  # floats in a cache line; rows are padded to whole lines
 
@@ -146,6 +149,18 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
+def lane_sum(_: Any, row: Any) -> Any:
+    """The sum of a row's lanes, in whichever order is fastest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), args[0].type])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{row.count}f32")
+        return builder.call(function, [ir.FloatType()(0), args[0]], fastmath=("reassoc",))
+
+    return types.float32(row), emit
+
+
+@_intrinsic
 def dots(_: Any, row: Any, others: Any) -> Any:
     """The dot products of `row` with a tuple of 2, 4, 8 or 16 rows, as one vector.
 
@@ -176,3 +191,9 @@ def dots(_: Any, row: Any, others: Any) -> Any:
         return sums
 
     return Lanes(len(others))(row, others), emit
+
+
+@inlined
+def prefetch_row(matrix: Any, index: Any, width: Width) -> None:
+    for line in range(len(width)):
+        prefetch(matrix, (np.int64(index) * len(width) + line) * LINE)

@@ -3,9 +3,26 @@
 import numpy as np
 
 from embedding_lib.kernels.compiling import Bools, Floats, Ints, kernel
-from embedding_lib.kernels.csr import Csr
+from embedding_lib.kernels.csr import Csr, span
+from embedding_lib.kernels.lanes import Width, lane_sum, load, prefetch_row, store, zeros
 
 _WAITING, _QUEUED, _PLACED = 0, 1, 2
+_AHEAD = 16  # edges between prefetching a neighbour's row and adding it
+
+
+@kernel
+def average_neighbours(
+    graph: Csr, source: Floats, target: Floats, width: Width, own: float, first: int, end: int
+) -> None:
+    """For nodes first to end: target[v] = unit(own * source[v] + the weighted mean of source over v's neighbours)."""
+    last_edge = len(graph.targets) - 1
+    for node in range(first, end):
+        start, stop, total = graph.offsets[node], graph.offsets[node + 1], zeros(width)
+        for edge in range(start, stop):
+            prefetch_row(source, graph.targets[np.uint64(min(edge + _AHEAD, last_edge))], width)
+            total = total + span(graph, start, stop, edge)[1] * load(source, graph.targets[np.uint64(edge)], width)
+        total = total + own * load(source, node, width)
+        store(target, node, total * (1 / np.sqrt(max(lane_sum(total * total), np.float32(1e-30)))))
 
 
 def fold_in(graph: Csr, vectors: Floats, trained: Bools) -> Bools:

@@ -2,7 +2,7 @@
 
 For a centre with input row u, and rows v of the output matrix labelled 1 (its contexts) or 0 (noise):
 
-    step = rate * weight * (label - sigmoid(u . v));   v += pace(v) * step * u;   u += pace(u) * sum(step * v)
+    step = rate * weight * (label - sigmoid(u . v));   v += step * u;   u += sum(step * v)
 
 A context has weight 1. word2vec draws `negatives` noise rows for each context; here a centre takes GROUP of them
 in all, weighted to stand for that many. Each noise row serves GROUP centres, SPACING positions apart, so a position
@@ -15,7 +15,7 @@ import numpy as np
 
 from embedding_lib.kernels.compiling import Bools, Floats, Ints, inlined, kernel
 from embedding_lib.kernels.draws import Bits, below, draw, unit
-from embedding_lib.kernels.lanes import LINE, Row, Width, clip, dots, load, prefetch, store, zeros
+from embedding_lib.kernels.lanes import Row, Width, clip, dots, load, prefetch_row, store, zeros
 from embedding_lib.kernels.walks import Walks
 
 GROUP = 8
@@ -28,24 +28,16 @@ class Vocabulary(NamedTuple):
     """What training needs to know about each node. `keep` is empty when nothing is subsampled."""
 
     keep: Floats  # the chance that a visit survives subsampling
-    paces: Floats  # a factor on the learning rate
     noise_cutoffs: Floats  # Walker's alias table of the noise distribution
     noise_aliases: Ints
     paired: Bools  # set once a node has been in a training pair
 
 
-class Stream(NamedTuple):
-    """Nodes in the order of use, with their paces at hand."""
-
-    nodes: Ints
-    paces: Floats
-
-
 class Batch(NamedTuple):
     """One thread's buffers. Walk i is tokens[ends[i]:ends[i + 1]]."""
 
-    tokens: Stream
-    noise: Stream
+    tokens: Ints
+    noise: Ints
     reaches: Ints
     ends: Ints
     steps: Floats
@@ -53,22 +45,20 @@ class Batch(NamedTuple):
 
 def new_batch(tokens: int, window: int) -> Batch:
     """Buffers for walks of up to `tokens` nodes in all."""
-    size = tokens + MARGIN + 1
-    walked, noise = (Stream(np.zeros(size, np.int32), np.zeros(size, np.float32)) for _ in range(2))
-    steps = np.zeros(2 * window + 2 * GROUP, np.float32)
-    return Batch(walked, noise, np.zeros(size, np.int32), np.zeros(size, np.int32), steps)
+    walked, noise, reaches, ends = np.zeros((4, tokens + MARGIN + 1), np.int32)
+    return Batch(walked, noise, reaches, ends, np.zeros(2 * window + 2 * GROUP, np.float32))
 
 
 @kernel
 def fill_batch(walks: Walks, vocabulary: Vocabulary, window: int, state: Bits, batch: Batch) -> int:
     """Make every random choice for these walks: subsampling, window sizes and noise. Returns the walks kept."""
     tokens, noise, keep = batch.tokens, batch.noise, vocabulary.keep
-    keeping, reaching, sampling = draw(state, 0), draw(state, 1), draw(state, 2)
+    keeping, reaching, sampling, aliasing = draw(state, 0), draw(state, 1), draw(state, 2), draw(state, 3)
     kept = size = 0
     for walk in range(len(walks.offsets) - 1):
         for at in range(walks.offsets[walk], walks.offsets[walk + 1]):
             node = walks.nodes[np.uint64(at)]
-            tokens.nodes[np.uint64(size)] = node
+            tokens[np.uint64(size)] = node
             size += len(keep) == 0 or unit(draw(keeping, at)) < keep[np.uint64(node)]
         if size - batch.ends[kept] < 2:
             size = batch.ends[kept]
@@ -78,20 +68,14 @@ def fill_batch(walks: Walks, vocabulary: Vocabulary, window: int, state: Bits, b
     for at in range(size):
         batch.reaches[at] = 1 + below(draw(reaching, at), window)
     for at in range(size):
-        node = np.uint32(tokens.nodes[at])
-        tokens.paces[at] = vocabulary.paces[node]
-        if not vocabulary.paired[node]:  # writing every time would bounce the line between threads
-            vocabulary.paired[node] = True
+        if not vocabulary.paired[np.uint32(tokens[at])]:  # writing every time would bounce the line between threads
+            vocabulary.paired[np.uint32(tokens[at])] = True
+    for at in range(size + MARGIN):  # a loop of its own, so that it is vectorised and the next one's misses overlap
+        noise[at] = below(draw(sampling, at), len(vocabulary.paired))
     for at in range(size + MARGIN):
-        bits = draw(sampling, at)
-        noise.nodes[at] = below(bits, len(vocabulary.paces))
-        noise.paces[at] = np.int32(bits & np.uint64(0xFFFFFF)) * np.float32(2.0**-24)
-    for at in range(size + MARGIN):
-        slot = np.uint32(noise.nodes[at])
-        aliased = noise.paces[at] >= vocabulary.noise_cutoffs[slot]
-        noise.nodes[at] += aliased * (vocabulary.noise_aliases[slot] - noise.nodes[at])
-    for at in range(size + MARGIN):
-        noise.paces[at] = vocabulary.paces[np.uint32(noise.nodes[at])]
+        slot = np.uint32(noise[at])
+        aliased = unit(draw(aliasing, at)) >= vocabulary.noise_cutoffs[slot]
+        noise[at] += aliased * (vocabulary.noise_aliases[slot] - noise[at])
     return kept
 
 
@@ -105,20 +89,20 @@ def train_batch(
         first, end = batch.ends[walk], batch.ends[walk + 1]
         # The centre is swapped into the walk's first slot, which leaves its contexts side by side behind it.
         for at in range(first, end):
-            _swap(tokens, np.uint64(first), np.uint64(at))
-            _prefetch_row(inputs, tokens.nodes[np.uint64(at + AHEAD)], width)
-            _prefetch_row(outputs, tokens.nodes[np.uint64(at + AHEAD)], width)
-            _prefetch_row(outputs, noise.nodes[np.uint64(at + MARGIN - SPACING)], width)
+            node = tokens[np.uint64(at)]
+            tokens[np.uint64(at)], tokens[np.uint64(first)] = tokens[np.uint64(first)], node
+            prefetch_row(inputs, tokens[np.uint64(at + AHEAD)], width)
+            prefetch_row(outputs, tokens[np.uint64(at + AHEAD)], width)
+            prefetch_row(outputs, noise[np.uint64(at + MARGIN - SPACING)], width)
 
             reach = batch.reaches[np.uint64(at)]
             left = max(first, at - reach) + 1
             contexts = min(end, at + reach + 1) - left
-            node = tokens.nodes[np.uint64(first)]
             centre = load(inputs, node, width)
             noise_rate = np.float32(rate * negatives / GROUP) * np.float32(contexts)
-            store(steps, 0, (0 - noise_rate) * sigmoid(_scores(centre, outputs, noise.nodes, at, SPACING, width)))
+            store(steps, 0, (0 - noise_rate) * sigmoid(_scores(centre, outputs, noise, at, SPACING, width)))
             for group in range((contexts + GROUP - 1) // GROUP):
-                scores = _scores(centre, outputs, tokens.nodes, left + group * GROUP, 1, width)
+                scores = _scores(centre, outputs, tokens, left + group * GROUP, 1, width)
                 store(steps, group + 1, rate * sigmoid(0 - scores))
 
             gradient = zeros(width)
@@ -126,7 +110,7 @@ def train_batch(
                 gradient = gradient + _move(centre, outputs, noise, at + rank * SPACING, steps[rank], width)
             for rank in range(contexts):
                 gradient = gradient + _move(centre, outputs, tokens, left + rank, steps[GROUP + rank], width)
-            store(inputs, node, centre + tokens.paces[np.uint64(first)] * gradient)
+            store(inputs, node, centre + gradient)
 
 
 @inlined
@@ -149,21 +133,9 @@ def _scores(centre: Row, outputs: Floats, nodes: Ints, first: Any, stride: int, 
 
 
 @inlined
-def _move(centre: Row, outputs: Floats, stream: Stream, at: Any, step: Any, width: Width) -> Row:
+def _move(centre: Row, outputs: Floats, nodes: Ints, at: Any, step: Any, width: Width) -> Row:
     """Move one output row along the centre, and return its part of the centre's gradient."""
-    node = stream.nodes[np.uint64(at)]
+    node = nodes[np.uint64(at)]
     row = load(outputs, node, width)
-    store(outputs, node, row + step * stream.paces[np.uint64(at)] * centre)
+    store(outputs, node, row + step * centre)
     return step * row
-
-
-@inlined
-def _swap(stream: Stream, left: Any, right: Any) -> None:
-    stream.nodes[left], stream.nodes[right] = stream.nodes[right], stream.nodes[left]
-    stream.paces[left], stream.paces[right] = stream.paces[right], stream.paces[left]
-
-
-@inlined
-def _prefetch_row(matrix: Floats, node: Any, width: Width) -> None:
-    for line in range(len(width)):
-        prefetch(matrix, (np.int64(node) * len(width) + line) * LINE)

@@ -12,6 +12,7 @@ from embedding_lib.kernels.lanes import prefetch
 
 LOCKSTEP = 256  # walkers that advance together, so that their cache misses overlap
 _ENDED = -1
+_SPARE_TRIALS = 4
 
 
 class Walks(NamedTuple):
@@ -111,31 +112,34 @@ def _edge_range(graph: Csr, node: Any) -> tuple[Any, Any]:
 def _biased_edge(graph: Csr, rule: WalkRule, previous: Any, node: Any, state: Bits) -> Any:
     """Draw an edge node -> x with chance proportional to its weight times node2vec's bias.
 
-    The bias is 1/p if x is `previous`, 1 if there is an edge previous -> x, and 1/q otherwise. The return edge is
-    drawn with its exact mass, so p never causes a rejection. Trials stop once they have cost about as much as an
-    exact draw, which keeps the distribution exact because a rejection says nothing about the outcome.
+    The bias is 1/p if x is `previous`, 1 if there is an edge previous -> x, and 1/q otherwise. A trial draws an edge
+    by weight and a height under the larger of 1 and 1/q, and is accepted if the height is under the edge's bias. What
+    the return edge has above that ceiling is drawn apart, so a small p causes no rejection. Trials stop once they have
+    cost about as much as an exact draw; a rejection says nothing about the outcome, so the result stays exact.
     """
     first, end = _edge_range(graph, node)
     if end - first <= 1:
         return first if first < end else _ENDED
     behind, behind_end = _edge_range(graph, previous)
-    back = find_edge(graph, first, end, previous)
-    back_start, back_share = span(graph, first, end, back) if back >= 0 else (0.0, 0.0)
-    far = 1.0 / rule.q
+    returning, far = 1.0 / rule.p, 1.0 / rule.q
     ceiling, floor = max(1.0, far), min(1.0, far)
-    back_mass, onward_mass = back_share / rule.p, (1.0 - back_share) * ceiling
-    trials = min(end - first, behind_end - behind)
+    back, excess = -1, 0.0
+    if returning > ceiling:
+        back = find_edge(graph, first, end, previous)
+        excess = (returning - ceiling) / ceiling * span(graph, first, end, back)[1] if back >= 0 else 0.0
+    trials = min(end - first, behind_end - behind) + _SPARE_TRIALS
     for trial in range(trials):
-        mass = unit(draw(state, 2 * trial)) * (back_mass + onward_mass)
-        if mass < back_mass:
+        point = unit(draw(state, 2 * trial)) * (1.0 + excess)
+        if point >= 1.0:
             return back
-        point = (mass - back_mass) / ceiling
-        edge = edge_at(graph, first, end, point + back_share * (point >= back_start))
-        height = unit(draw(state, 2 * trial + 1)) * ceiling
-        if height < floor:
+        edge = edge_at(graph, first, end, point)
+        target, height = graph.targets[np.uint64(edge)], unit(draw(state, 2 * trial + 1)) * ceiling
+        if target == previous:
+            if height < returning:
+                return edge
+        elif height < floor or height < (1.0 if find_edge(graph, behind, behind_end, target) >= 0 else far):
             return edge
-        if height < (1.0 if find_edge(graph, behind, behind_end, graph.targets[edge]) >= 0 else far):
-            return edge
+    back = find_edge(graph, first, end, previous)
     return _exact_edge(graph, rule, previous, node, back, unit(draw(state, 2 * trials)))
 
 

@@ -7,7 +7,6 @@ from typing import TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from embedding_lib.runtime.errors import WalkvecError
@@ -22,9 +21,6 @@ _TASKS_PER_CORE = 4
 
 
 def read_frame(spark: SparkSession, folder: Location, schema: pa.Schema) -> DataFrame:
-    """A stored table. One that has no file is empty."""
-    if not folder.exists():
-        return spark.range(0).select(*(F.lit(None).cast(f.dataType).alias(f.name) for f in from_arrow_schema(schema)))
     literal = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", folder.hadoop_url)  # Spark takes every path for a glob
     return spark.read.schema(from_arrow_schema(schema)).parquet(literal)
 
@@ -38,7 +34,7 @@ def table_frame(spark: SparkSession, table: pa.Table, scratch: Location) -> Data
 def write_frame(frame: DataFrame, folder: Location) -> int:
     """Returns the number of rows written."""
     with progress(f"writing {folder.name}"):
-        frame.write.parquet(folder.hadoop_url)
+        frame.write.option("parquet.enable.dictionary", "false").parquet(folder.hadoop_url)
     return sum(map(count_rows, parquet_files(folder)))
 
 

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import tomli
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -14,6 +14,8 @@ from embedding_lib.runtime.storage import Location
 
 Format = Literal["auto", "cord19", "edges", "adjlist", "mtx", "mat", "graphml", "table"]
 ColumnChoice = int | str | None  # a name in the header, or a position counted from 1
+
+WORD2VEC_RATE = 0.025
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
@@ -69,6 +71,18 @@ class InputSettings(TextSettings):
         return self
 
 
+class LabelSettings(TextSettings):
+    node: ColumnChoice = None
+    label: ColumnChoice = None
+
+
+class Holdout(NamedTuple):
+    """The share of edges to set aside for link prediction, and the seed that picks them."""
+
+    share: float
+    seed: int
+
+
 class GraphSettings(Section):
     directed: bool = False
     max_references: int | None = Field(default=None, ge=1, lt=2**31)
@@ -89,7 +103,7 @@ class GraphSettings(Section):
 
 class WalkSettings(Section):
     per_node: int = Field(default=10, ge=1, le=100_000)
-    length: int = Field(default=40, ge=2, le=10_000)  # gensim cuts longer sentences short
+    length: int = Field(default=20, ge=2, le=10_000)  # gensim cuts longer sentences short
     p: float = Field(default=1.0, ge=1e-6, le=1e6)
     q: float = Field(default=1.0, ge=1e-6, le=1e6)
     strategy: Literal["auto", "broadcast"] = "auto"
@@ -103,8 +117,10 @@ class TrainSettings(Section):
     window: int = Field(default=5, ge=1, le=1000)
     negatives: int = Field(default=5, ge=1, le=100)
     epochs: int = Field(default=1, ge=1, le=10_000)
-    learning_rate: float = Field(default=0.025, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
     subsample: float = Field(default=0.0, ge=0, lt=1)
+    warm_start: int = Field(default=16, ge=0, le=1000)
+    smoothing: int = Field(default=2, ge=0, le=1000)
     threads: int | None = Field(default=None, ge=1, le=1024)
 
     @property
@@ -134,6 +150,7 @@ class Settings(Section):
     graph: GraphSettings = GraphSettings()
     walk: WalkSettings = WalkSettings()
     train: TrainSettings = TrainSettings()
+    labels: LabelSettings = LabelSettings()
     spark: SparkSettings = SparkSettings()
 
     def affecting(self, stage: str) -> dict[str, Any]:
@@ -183,10 +200,10 @@ def read_changes(config: str | Path | None = None, assignments: Iterable[str] = 
 def _typed(key: str, text: str) -> Any:
     """Pydantic turns text into numbers and booleans. It cannot know a position from a name, or an unset value."""
     section, _, name = key.partition(".")
-    field = InputSettings.model_fields.get(name) if section == "input" else None
+    field = {"input": InputSettings.model_fields, "labels": LabelSettings.model_fields}.get(section, {}).get(name)
     if field and field.annotation == ColumnChoice:
         return int(text) if text.isdecimal() else text
-    return None if text.lower() in ("none", "null") and key != "input.comments" else text
+    return None if text.lower() in ("none", "null") and name != "comments" else text
 
 
 def _read_toml(url: str) -> dict[str, Any]:

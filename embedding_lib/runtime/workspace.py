@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import platform
+import posixpath
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -99,7 +100,7 @@ class Workspace:
             if name == stage.name and stage.fingerprint != self.fingerprint_of(name):
                 break
         stages[stage.name] = {
-            "path": stage.location.url.removeprefix(f"{self.root.url}/"),
+            "path": posixpath.relpath(f"/{stage.location.path}", f"/{self.root.path}"),
             "fingerprint": stage.fingerprint,
             "seconds": stage.seconds,
             "counts": stage.counts,

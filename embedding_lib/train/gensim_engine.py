@@ -8,7 +8,7 @@ from gensim.models import Word2Vec
 
 from embedding_lib.kernels.compiling import Bools, Floats, Ints
 from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.settings import TrainSettings
+from embedding_lib.runtime.settings import WORD2VEC_RATE, TrainSettings
 from embedding_lib.train.corpus import Corpus
 
 
@@ -45,7 +45,7 @@ def train_gensim(corpus: Corpus, settings: TrainSettings, seed: int, threads: in
         sg=int(settings.model == "skipgram"),
         hs=int(softmax),
         negative=0 if softmax else settings.negatives,
-        alpha=settings.learning_rate,
+        alpha=settings.learning_rate or WORD2VEC_RATE,
         sample=settings.subsample,
         min_count=1,
         workers=threads,

@@ -10,11 +10,13 @@ import numpy as np
 
 from embedding_lib.kernels.alias import alias_table
 from embedding_lib.kernels.compiling import Bools, Floats, Longs
+from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.lanes import padded, width_of
 from embedding_lib.kernels.skipgram import Vocabulary, fill_batch, new_batch, train_batch
 from embedding_lib.kernels.walks import Walks
 from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.settings import TrainSettings
+from embedding_lib.runtime.settings import WORD2VEC_RATE, TrainSettings
+from embedding_lib.train.averaging import Averager
 from embedding_lib.train.corpus import Corpus
 
 _BATCH_TOKENS = 1 << 14  # small enough for a batch's buffers to stay in the cache
@@ -23,19 +25,55 @@ _LAST_RATE = 0.004  # as a share of the first, as in word2vec
 _NOISE_POWER = 0.75
 
 
-def train_native(corpus: Corpus, settings: TrainSettings, seed: int, threads: int) -> tuple[Floats, Bools]:
-    """The vectors, padded with zero columns, and which nodes were in a training pair."""
+def train_native(corpus: Corpus, graph: Csr, settings: TrainSettings, seed: int, threads: int) -> tuple[Floats, Bools]:
+    """The vectors, padded with zero columns, and which nodes were in a training pair. `graph` is undirected."""
     visits = corpus.count_visits(threads)
     vocabulary = build_vocabulary(visits, settings)
     inputs, outputs = _matrix(corpus.nodes, settings.dim), _matrix(corpus.nodes, settings.dim)
-    random = np.random.default_rng(seed)
-    random.random(out=inputs, dtype=np.float32)
-    inputs -= 0.5
-    inputs *= 2 / settings.dim
-    inputs[:, settings.dim :] = 0
-    total = int(visits.sum()) * settings.epochs
+    with Averager(graph, threads) as averager:
+        with progress("starting"):
+            averager.start(inputs, outputs, settings, seed)
+        _descend(
+            corpus,
+            vocabulary,
+            (inputs, outputs),
+            settings,
+            first_rate(visits, settings),
+            int(visits.sum()),
+            seed,
+            threads,
+        )
+        inputs += outputs
+        inputs[~vocabulary.paired] = 0
+        return averager.finish(inputs, outputs, settings.smoothing), vocabulary.paired
+
+
+def first_rate(visits: Longs, settings: TrainSettings) -> float:
+    """After a warm start, the best rate falls as each node sees more pairs, and rises with the nodes to a dimension.
+
+    The constants are fitted over several graphs; docs/training.md says how.
+    """
+    if settings.learning_rate or not settings.warm_start:
+        return settings.learning_rate or WORD2VEC_RATE
+    nodes = np.count_nonzero(visits)
+    pairs_per_node = visits.sum() * settings.epochs * (settings.window + 1) / nodes
+    crowding = max(nodes / settings.dim, 50) / 2000
+    return float(np.clip(WORD2VEC_RATE * (1000 / pairs_per_node) ** 0.5 * crowding**0.25, 0.002, 0.05))
+
+
+def _descend(
+    corpus: Corpus,
+    vocabulary: Vocabulary,
+    matrices: tuple[Floats, Floats],
+    settings: TrainSettings,
+    rate: float,
+    tokens: int,
+    seed: int,
+    threads: int,
+) -> None:
+    (inputs, outputs), total = matrices, tokens * settings.epochs
     with progress("training", total) as report:
-        schedule = _Schedule(settings.learning_rate, total, report)
+        schedule = _Schedule(rate, total, report)
 
         def consume(stream: Iterator[tuple[int, Walks]]) -> None:
             batch = new_batch(_BATCH_TOKENS + 10_000, settings.window)
@@ -47,9 +85,6 @@ def train_native(corpus: Corpus, settings: TrainSettings, seed: int, threads: in
                     train_batch(batch, kept, inputs, outputs, width_of(inputs), rate, settings.negatives)
 
         corpus.share(threads, settings.epochs, consume)
-    inputs += outputs
-    inputs *= 0.5
-    return inputs, vocabulary.paired
 
 
 def build_vocabulary(visits: Longs, settings: TrainSettings) -> Vocabulary:
@@ -57,8 +92,7 @@ def build_vocabulary(visits: Longs, settings: TrainSettings) -> Vocabulary:
     if settings.subsample:  # word2vec's formula
         ratio = settings.subsample * visits.sum() / np.maximum(visits, 1)
         keep = np.minimum(np.sqrt(ratio) + ratio, 1).astype(np.float32)
-    paces = np.ones(len(visits), np.float32)
-    return Vocabulary(keep, paces, *alias_table(np.power(visits, _NOISE_POWER)), np.zeros(len(visits), np.bool_))
+    return Vocabulary(keep, *alias_table(np.power(visits, _NOISE_POWER)), np.zeros(len(visits), np.bool_))
 
 
 class _Schedule:

@@ -34,7 +34,7 @@ def fit(graph: Stage, walks: Stage, settings: Settings) -> tuple[Floats, Bools]:
     corpus = Corpus(walks.location, graph.counts["nodes"])
     threads = settings.train.threads or available_cores()
     if settings.train.chosen_engine == "native":
-        vectors, trained = train_native(corpus, settings.train, settings.seed, threads)
+        vectors, trained = train_native(corpus, load_csr(graph, directed=False), settings.train, settings.seed, threads)
     else:
         from embedding_lib.train.gensim_engine import train_gensim
 

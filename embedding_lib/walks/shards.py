@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from embedding_lib.kernels.compiling import Ints
@@ -13,6 +14,11 @@ from embedding_lib.runtime.tables import WALKS, write_parquet
 _WANTED_SHARDS = 64
 _FEWEST_TOKENS, _MOST_TOKENS = 1 << 20, 1 << 24  # in a shard
 _ROW_GROUP_TOKENS = 1 << 18  # training threads take one row group at a time
+
+
+def start_nodes(graph: Csr) -> Ints:
+    """The nodes that have a way out. A walk of one node would teach nothing."""
+    return np.flatnonzero(np.diff(graph.offsets)).astype(np.int32)
 
 
 def plan_shards(walks: int, length: int) -> list[range]:

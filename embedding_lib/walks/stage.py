@@ -19,12 +19,12 @@ from embedding_lib.runtime.frames import run_tasks
 from embedding_lib.runtime.manifests import Counts, Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
-from embedding_lib.walks.shards import plan_shards, write_shard
+from embedding_lib.walks.shards import plan_shards, start_nodes, write_shard
 
 
 def write_walks(spark: SparkSession, graph: Stage, settings: Settings, folder: Location) -> Counts:
     csr = load_csr(graph, directed=settings.graph.directed)
-    starts = np.flatnonzero(np.diff(csr.offsets)).astype(np.int32)  # a walk of one node would teach nothing
+    starts = start_nodes(csr)
     rule = WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
     walks = len(starts) * settings.walk.per_node
     shards = list(enumerate(plan_shards(walks, rule.length)))

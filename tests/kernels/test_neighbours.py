@@ -2,8 +2,10 @@ import networkx as nx
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.preprocessing import normalize
 
-from embedding_lib.kernels.neighbours import fold_in
+from embedding_lib.kernels.lanes import width_of
+from embedding_lib.kernels.neighbours import average_neighbours, fold_in
 from tests.support import csr
 
 
@@ -19,3 +21,14 @@ def test_a_folded_node_is_the_mean_of_its_neighbours_that_are_nearer_to_a_traine
     placed = fold_in(csr(list(graph.edges), nodes=20), vectors, mask)
     assert set(np.flatnonzero(placed)) == distance.keys()
     np.testing.assert_allclose(vectors, expected, atol=1e-6)
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.0, 1.0]), st.booleans())
+def test_averaging_matches_a_matrix_product(seed, own, weighted):
+    random, graph = np.random.default_rng(seed), nx.gnm_random_graph(20, 30, seed=seed)
+    edges = [(a, b, random.uniform(0.1, 9)) if weighted else (a, b) for a, b in graph.edges]
+    graph.add_weighted_edges_from(edges if weighted else [])
+    source, target = random.normal(size=(2, 20, 32)).astype(np.float32)
+    average_neighbours(csr(edges, nodes=20), source, target, width_of(source), own, 0, 20)
+    expected = normalize(own * source + normalize(nx.to_numpy_array(graph), "l1") @ source)
+    np.testing.assert_allclose(target, expected, atol=1e-5)

@@ -30,11 +30,13 @@ def same_community_share(vectors):
     [
         {},
         {"threads": 3},
+        {"warm_start": 0, "smoothing": 0},
+        {"learning_rate": 1e-9, "smoothing": 0, "dim": 6},
         {"dim": 50, "subsample": 1e-3},
         {"engine": "gensim"},
         {"objective": "hierarchical-softmax"},
-        {"model": "cbow", "epochs": 5},
-        {"model": "cbow", "objective": "hierarchical-softmax"},
+        {"model": "cbow", "epochs": 10},
+        {"model": "cbow", "objective": "hierarchical-softmax", "epochs": 3},
     ],
     ids=str,
 )
@@ -44,7 +46,8 @@ def test_every_engine_finds_planted_communities(tmp_path, train):
 
 def test_the_native_engine_ranks_pairs_as_gensim_does(tmp_path):
     graph = nx.connected_watts_strogatz_graph(200, 6, 0.05, seed=1)
-    ours, gensim = (normalize(trained(tmp_path, graph, engine=engine, epochs=3)) for engine in ("native", "gensim"))
+    plain = {"epochs": 5, "warm_start": 0, "smoothing": 0}
+    ours, gensim = (normalize(trained(tmp_path, graph, engine=engine, **plain)) for engine in ("native", "gensim"))
     assert spearmanr((ours @ ours.T).ravel(), (gensim @ gensim.T).ravel()).statistic > 0.7
 
 
@@ -71,8 +74,8 @@ def test_vectors_that_are_not_finite_fail_the_run(tmp_path):
 @pytest.mark.parametrize("engine", ["native", "gensim"])
 def test_a_damaged_shard_is_named(tmp_path, engine):
     graph, walks, settings = stored_walks(tmp_path, COMMUNITIES.edges, {"train.engine": engine})
-    shard = walks.location / "part-00000.parquet"
+    shard = walks.location / "00000.parquet"
     content = shard.read_bytes()
     shard.write_bytes(content[:30_000] + b"\x7f" * 64 + content[30_064:])
-    with pytest.raises(DamagedStageError, match="part-00000"):
+    with pytest.raises(DamagedStageError, match="00000"):
         fit(graph, walks, settings)

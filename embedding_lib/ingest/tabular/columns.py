@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.settings import ColumnChoice
 
+ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "paperid", "userid", "key")
+
 
 @dataclass(frozen=True)
 class Column:

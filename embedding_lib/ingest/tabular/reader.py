@@ -149,7 +149,7 @@ def _block(where: str, rows: Rows, layout: Layout) -> Block:
     columns = {role: cells.take(pa.array(starts + at, mask=widths <= at)) for role, at in layout.positions.items()}
     marks = rows.comment_marks if layout.marks_assumed else frozenset()
     block = Block(where, columns, rows.lines, "line", layout.decimal, marks)
-    if layout.width > 1 and len(short := np.flatnonzero(widths == 1)) and len(columns) > 1 and "id" not in columns:
+    if layout.width > 1 and len(short := np.flatnonzero(widths == 1)) and "target" in columns:
         block.fail(short[0], f'"{cells[starts[short[0]]].as_py()[:80]}" is one cell, but rows have {layout.width}.')
     if len(long := np.flatnonzero(widths > layout.width)):
         extra = pc.list_slice(rows.cells.take(long), layout.width)

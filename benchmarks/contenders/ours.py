@@ -1,0 +1,55 @@
+"""walkvec's walk and train stages on threads, without Spark: shards are written to Parquet and read back."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from benchmarks.contenders.protocol import Job, Result, serve
+from embedding_lib.kernels.walks import WalkRule
+from embedding_lib.results.stored_graph import load_csr
+from embedding_lib.runtime.manifests import Stage
+from embedding_lib.runtime.settings import Settings
+from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.tables import EDGES, write_parquet
+from embedding_lib.train.stage import fit
+from embedding_lib.walks.shards import plan_shards, start_nodes, write_shard
+
+
+def store_graph(columns: list[Any], nodes: int, folder: Location) -> Stage:
+    table = pa.table([*columns, np.ones(len(columns[0]))][:3], EDGES.names).cast(EDGES)
+    write_parquet(folder / "edges" / "part.parquet", EDGES, [table])
+    return Stage("graph", "", folder, {"nodes": nodes, "edges": len(table)}, 0, reused=False)
+
+
+def store_walks(graph: Stage, settings: Settings, threads: int) -> Stage:
+    csr, folder = load_csr(graph, directed=False), graph.location / "walks"
+    starts, rule = start_nodes(csr), WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
+    shards = plan_shards(len(starts) * settings.walk.per_node, rule.length)
+    with ThreadPoolExecutor(threads) as pool:
+        list(
+            pool.map(
+                lambda n: write_shard(csr, starts, rule, shards[n], folder / f"{n:05}.parquet"), range(len(shards))
+            )
+        )
+    return Stage("walk", "", folder, {}, 0, reused=False)
+
+
+def prepare(job: Job) -> Callable[[], Result]:
+    settings, scratch = Settings().changed(job.settings | {"train.threads": job.threads}), Location.at(job.scratch)
+
+    def embed(graph: Stage) -> Result:
+        return range(job.nodes), [fit(graph, store_walks(graph, settings, job.threads), settings)[0]]
+
+    embed(store_graph([[0, 1], [1, 2]], 3, scratch / "warm-up"))  # load or compile the kernels
+    names = pyarrow.csv.ReadOptions(autogenerate_column_names=True)
+    table = pyarrow.csv.read_csv(job.edges, names, pyarrow.csv.ParseOptions(delimiter="\t"))
+    graph = store_graph(table.columns, job.nodes, scratch / "graph")
+    return lambda: embed(graph)
+
+
+if __name__ == "__main__":
+    serve(prepare)

@@ -1,0 +1,106 @@
+"""Time to a good embedding, beside the peers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from benchmarks.contest import (
+    CLEORA,
+    GENSIM,
+    GRAPE,
+    GRAPHFRAMES,
+    MLLIB,
+    OURS,
+    PECANPY,
+    Outcome,
+    Vectors,
+    compete,
+    compete_whole,
+)
+from benchmarks.datasets import TEST, Dataset
+from benchmarks.recipes import CLASSIC, NODE2VEC_PAPER, Size
+from embedding_lib.results.link_scores import rank_links
+from embedding_lib.results.node_scores import classify, random_splits
+from embedding_lib.runtime.machine import gigabytes
+
+Table = Iterator[tuple[str, ...]]  # the header, then the rows
+Score = Callable[[Vectors], tuple[float, ...]]
+
+_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,-avx512f"}
+
+
+def link_score(dataset: Dataset) -> Score:
+    def score(vectors: Vectors) -> tuple[float, ...]:
+        scores = rank_links(vectors, dataset.arrays["held_out"], seed=0)
+        return scores["mrr"], scores["auc"]
+
+    return score
+
+
+def _row(outcome: Outcome, ours: Outcome, score: Score) -> tuple[str, ...]:
+    memory = gigabytes(outcome.usage.peak)
+    if outcome.usage.capped:
+        return outcome.name, f"stopped at {outcome.seconds:.0f}", memory, "", ""
+    quality = ", ".join(f"{value:.3f}" for value in outcome.best(score))
+    return outcome.name, f"{outcome.seconds:.1f}", memory, quality, f"{outcome.seconds / ours.seconds:.1f}x"
+
+
+def job(size: Size) -> Table:
+    """The whole job from an edge list, process start included."""
+    dataset = Dataset(f"generated-{size.papers}", TEST)
+    yield f"{dataset.nodes:,} nodes", "seconds", "peak memory", "MRR, AUC", "time against ours"
+    ours = compete_whole(dataset, CLASSIC)
+    yield _row(ours, ours, link_score(dataset))
+    for peer in (GRAPE, CLEORA):
+        outcome = compete(peer, dataset, CLASSIC)
+        yield _row(replace(outcome, seconds=outcome.usage.seconds), ours, link_score(dataset))
+
+
+def training(size: Size) -> Table:
+    """Walking and training on the citation graph, once it is loaded. gensim is given its walks and vocabulary."""
+    dataset = Dataset(size.citations, TEST)
+    yield f"{dataset.nodes:,} nodes", "seconds", "peak memory", "MRR, AUC", "time against ours"
+    ours = compete(OURS, dataset, CLASSIC, size.repeats)
+    yield _row(ours, ours, link_score(dataset))
+    for peer, repeats in ((CLEORA, size.repeats), (GRAPE, 1), (GENSIM, 1)):
+        yield _row(compete(peer, dataset, CLASSIC, repeats), ours, link_score(dataset))
+
+
+def slow_peers(size: Size) -> Table:
+    """The same on a graph small enough for every peer, with a time cap."""
+    dataset = Dataset(size.small, TEST)
+    yield f"{dataset.nodes:,} nodes", "seconds", "peak memory", "MRR, AUC", "time against ours"
+    ours = compete(OURS, dataset, CLASSIC, size.repeats)
+    yield _row(ours, ours, link_score(dataset))
+    for peer in (PECANPY, MLLIB, GRAPHFRAMES):
+        yield _row(compete(peer, dataset, CLASSIC, cap=size.cap), ours, link_score(dataset))
+
+
+def blogcatalog(size: Size) -> Table:
+    """BlogCatalog with 10 walks of 80 and 128 dimensions, scored with half the labels."""
+    dataset = Dataset("blogcatalog")
+    labels = dataset.labels
+
+    def score(vectors: Vectors) -> tuple[float, ...]:
+        scores = classify(vectors[labels.rows], labels.matrix, random_splits(len(labels.rows), 0.5, 3, seed=0))
+        return scores["macro_f1"], scores["micro_f1"]
+
+    yield "BlogCatalog", "seconds", "peak memory", "Macro-F1, Micro-F1", "time against ours"
+    ours = compete(OURS, dataset, NODE2VEC_PAPER, size.repeats)
+    yield _row(ours, ours, score)
+    yield _row(compete(GENSIM, dataset, NODE2VEC_PAPER), ours, score)
+
+
+def portability(size: Size) -> Table:
+    """Other dimensions, and our kernels compiled for AVX2 alone."""
+    dataset = Dataset("pubmed", TEST)
+    yield "Pubmed", "seconds", "peak memory", "MRR, AUC", "time against ours with AVX2"
+    for dim in (2, 50, 300):
+        recipe = CLASSIC | {"train.dim": dim}
+        narrow = compete(replace(OURS, name="walkvec, AVX2", environment=_AVX2), dataset, recipe, size.repeats)
+        others = [
+            compete(OURS, dataset, recipe, size.repeats),
+            compete(GRAPE, dataset, recipe),
+            compete(GENSIM, dataset, recipe),
+        ]
+        for outcome in (narrow, *others):
+            yield _row(replace(outcome, name=f"{dim} dimensions: {outcome.name}"), narrow, link_score(dataset))

@@ -1,0 +1,101 @@
+"""`evaluate`: node classification, clustering and link prediction for a finished run."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from embedding_lib.ingest.labels import read_labels, read_split
+from embedding_lib.pipeline import Changes, embed, reading_settings
+from embedding_lib.results.embeddings import open_embeddings
+from embedding_lib.results.link_scores import LinkPrediction, rank_links
+from embedding_lib.runtime.errors import InputError, SettingsError
+from embedding_lib.runtime.manifests import Stage
+from embedding_lib.runtime.progress import log, progress
+from embedding_lib.runtime.session import Cluster
+from embedding_lib.runtime.settings import Holdout, Settings
+from embedding_lib.runtime.tables import EDGES, read_folder
+from embedding_lib.runtime.workspace import STAGES, Workspace
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+LINK_RUN = "link-prediction"
+
+
+def evaluate(
+    output: "str | os.PathLike[str]",
+    labels: "str | os.PathLike[str] | None" = None,
+    *,
+    split: "str | os.PathLike[str] | None" = None,
+    train_shares: Sequence[float] = (0.1, 0.5, 0.9),
+    repeats: int = 10,
+    links: bool | None = None,
+    holdout: float = 0.1,
+    settings: Changes = None,
+    spark: "SparkSession | None" = None,
+) -> dict[str, Any]:
+    """Scores by task: "classification" and "clustering" when there are labels, and "link_prediction".
+
+    Links are predicted if `links` is true or, by default, when there are no labels. That trains a second model
+    without the held-out edges, under OUTPUT/link-prediction; the published vectors are not touched.
+    """
+    links = labels is None if links is None else links
+    if not all(0 < share < 1 for share in (*train_shares, holdout)) or repeats < 1:
+        raise SettingsError("The train shares and the holdout must lie between 0 and 1, and repeats must be 1 or more.")
+    if labels is None and (split is not None or not links):
+        raise SettingsError("Give a file of labels, or predict links without a split.")
+    workspace = Workspace(output)
+    chosen = reading_settings(workspace, settings)
+    scores: dict[str, Any] = {}
+    if labels is not None:
+        scores |= _score_labels(workspace, chosen, os.fspath(labels), os.fspath(split or ""), train_shares, repeats)
+    if links:
+        scores["link_prediction"] = _score_links(workspace, chosen, Holdout(holdout, chosen.seed), spark)
+    return scores
+
+
+def held_out_edges(graph: Stage) -> NDArray[np.int32]:
+    table = read_folder(graph.location / "held_out", EDGES)
+    return np.column_stack([table["src"].to_numpy(), table["dst"].to_numpy()])
+
+
+def _score_labels(
+    workspace: Workspace, settings: Settings, url: str, split: str, train_shares: Sequence[float], repeats: int
+) -> dict[str, Any]:
+    from embedding_lib.results.node_scores import classify, cluster, random_splits  # scikit-learn is slow to import
+
+    embeddings = open_embeddings(workspace.root.url)
+    labels = read_labels(url, settings.labels, embeddings.ids)
+    if labels.unknown_nodes:
+        log.warning("%s labelled nodes are not in the graph, and are left out", f"{labels.unknown_nodes:,}")
+    vectors = embeddings.vectors[labels.rows]
+    if split:
+        trials = [[read_split(split, embeddings.ids.take(labels.rows), settings.labels.encoding)]]
+    else:
+        trials = [random_splits(len(vectors), share, repeats, settings.seed) for share in train_shares]
+    with progress("classifying"):
+        return {
+            "labels": {"nodes": len(vectors), "labels": labels.matrix.shape[1], "unknown_nodes": labels.unknown_nodes},
+            "classification": [classify(vectors, labels.matrix, splits) for splits in trials],
+            "clustering": cluster(vectors, labels.matrix, settings.seed),
+        }
+
+
+def _score_links(
+    workspace: Workspace, settings: Settings, holdout: Holdout, spark: "SparkSession | None"
+) -> LinkPrediction:
+    ingest, separate = workspace.current("ingest"), Workspace((workspace.root / LINK_RUN).url)
+    cluster = Cluster(settings.spark, spark, graphframes=settings.graph.needs_graphframes)
+    with cluster, workspace.writing(settings), separate.writing(settings):
+        stages = embed(separate, cluster, settings, ingest, holdout=holdout)
+        separate.clean(STAGES, list(stages.values()))
+        held_out = held_out_edges(stages["graph"])
+        if len(set(held_out[:, 1])) < 3:
+            raise InputError(
+                f"Only {len(held_out)} edges could be held out while leaving their ends another edge. That is too few "
+                "to rank; raise the holdout."
+            )
+        return rank_links(open_embeddings(separate.root.url).vectors, held_out, settings.seed)
