@@ -53,7 +53,7 @@ class Contender:
 
 OURS = Contender("walkvec", "ours")
 GRAPE = Contender("GRAPE", "grape", ("ensmallen==0.8.100",), {"learning_rate": 0.025})
-GENSIM = Contender("gensim", "gensim", ("gensim==4.4.0",), needs_walks=True)
+GENSIM = Contender("gensim", "gensim", ("gensim==4.4.0",), {"alpha": 0.05}, needs_walks=True)
 PECANPY = Contender("PecanPy", "pecanpy", ("pecanpy==2.0.9", "numpy<2"))
 CLEORA = Contender("pycleora", "cleora", ("pycleora==3.2.1", "numpy", "scipy"))
 MLLIB = Contender("Spark MLlib", "on_spark", options={"work": "mllib"}, needs_walks=True)

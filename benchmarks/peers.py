@@ -87,7 +87,7 @@ def blogcatalog(size: Size) -> Table:
     yield "BlogCatalog", "seconds", "peak memory", "Macro-F1, Micro-F1", "time against ours"
     ours = compete(OURS, dataset, NODE2VEC_PAPER, size.repeats)
     yield _row(ours, ours, score)
-    yield _row(compete(GENSIM, dataset, NODE2VEC_PAPER), ours, score)
+    yield _row(compete(GENSIM.with_options(alpha=0.025), dataset, NODE2VEC_PAPER), ours, score)
 
 
 def portability(size: Size) -> Table:

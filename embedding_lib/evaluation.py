@@ -11,7 +11,7 @@ from embedding_lib.ingest.labels import read_labels, read_split
 from embedding_lib.pipeline import Changes, embed, reading_settings
 from embedding_lib.results.embeddings import open_embeddings
 from embedding_lib.results.link_scores import LinkPrediction, rank_links
-from embedding_lib.runtime.errors import InputError, SettingsError
+from embedding_lib.runtime.errors import InputError, OutputError, SettingsError
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.progress import log, progress
 from embedding_lib.runtime.session import Cluster
@@ -49,6 +49,10 @@ def evaluate(
         raise SettingsError("Give a file of labels, or predict links without a split.")
     workspace = Workspace(output)
     chosen = reading_settings(workspace, settings)
+    if labels is not None and links and not workspace.fingerprint_of("train"):
+        raise OutputError(
+            f"The embeddings in {workspace.root} are not from its current graph and settings. Run `walkvec train`."
+        )
     scores: dict[str, Any] = {}
     if labels is not None:
         scores |= _score_labels(workspace, chosen, os.fspath(labels), os.fspath(split or ""), train_shares, repeats)
@@ -73,7 +77,7 @@ def _score_labels(
         log.warning("%s labelled nodes are not in the graph, and are left out", f"{labels.unknown_nodes:,}")
     vectors = embeddings.vectors[labels.rows]
     if split:
-        trials = [[read_split(split, embeddings.ids.take(labels.rows), settings.labels.encoding)]]
+        trials = [[read_split(split, embeddings.ids.take(labels.rows), settings.labels)]]
     else:
         trials = [random_splits(len(vectors), share, repeats, settings.seed) for share in train_shares]
     with progress("classifying"):

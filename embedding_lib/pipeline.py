@@ -171,8 +171,8 @@ def _prepare(
 
 def _source(input: "Input | None", workspace: Workspace, settings: Settings, cluster: Cluster) -> Source:
     if input is not None:
-        return open_source(input, settings.input, cluster, workspace.root)
-    if settings.input != workspace.settings.input:
+        return open_source(input, settings, cluster, workspace.root)
+    if settings.affecting("ingest") != workspace.settings.affecting("ingest"):
         raise SettingsError(
             "The input.* settings differ from those that were ingested. Use `walkvec run INPUT OUTPUT`."
         )

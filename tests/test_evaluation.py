@@ -1,10 +1,11 @@
 import json
+import shutil
 
 import networkx as nx
 import pytest
 
 import embedding_lib as walkvec
-from embedding_lib.runtime.errors import InputError, SettingsError
+from embedding_lib.runtime.errors import InputError, OutputError, SettingsError
 from embedding_lib.runtime.workspace import Workspace
 from tests.support import QUICK, command, named_edges, record, write_edges
 
@@ -74,3 +75,10 @@ def test_unusable_labels_say_why(folder, tmp_path, labels, split, message):
 def test_the_run_cannot_be_changed_while_scoring_it(folder):
     with pytest.raises(SettingsError, match="walkvec run"):
         walkvec.evaluate(folder / "out", settings={"train.dim": 3})
+
+
+def test_one_report_never_mixes_old_vectors_with_new_settings(spark, folder, tmp_path):
+    out = shutil.copytree(folder / "out", tmp_path / "out")
+    walkvec.run(None, out, {"walk.length": 3}, spark=spark, until="graph")
+    with pytest.raises(OutputError, match="walkvec train"):
+        walkvec.evaluate(out, folder / "labels.csv", links=True)

@@ -24,7 +24,7 @@ def first_run(spark, tmp_path_factory):
 @pytest.fixture
 def out(first_run, tmp_path):
     """A finished run of our own, under a name that Spark would take for a glob or a URL."""
-    return shutil.copytree(first_run / "out", tmp_path / "out [1] {a} 5%20")
+    return shutil.copytree(first_run / "out", tmp_path / "out 12:30 [1] {a} 5%20")
 
 
 @pytest.fixture

@@ -14,28 +14,28 @@ from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.frames import write_frame
 from embedding_lib.runtime.manifests import SCRATCH, Counts
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import InputSettings
+from embedding_lib.runtime.settings import InputSettings, NodeSettings, Settings
 from embedding_lib.runtime.storage import Location
 
 
-def open_frames(given: Any, settings: InputSettings, cluster: Cluster) -> tuple[Any, Callable[[Location], Counts]]:
+def open_frames(given: Any, settings: Settings, cluster: Cluster) -> tuple[Any, Callable[[Location], Counts]]:
     """What the fingerprint counts, and a function that ingests the frames.
 
     They are written out and then read like any Parquet input, so that the same checks apply.
     """
     name, edges, vertices = _frames(given, cluster)
-    edges = _select(name, edges, edge_columns(settings))
-    nodes = None if vertices is None or settings.nodes else _select(name, vertices, node_columns(settings))
+    edges = _select(name, edges, edge_columns(settings.input))
+    nodes = None if vertices is None or settings.input.nodes else _select(name, vertices, node_columns(settings.nodes))
 
     def read(folder: Location) -> Counts:
-        copy, standard = folder / SCRATCH / "edges", InputSettings(cost=settings.cost and "cost")
+        copy, standard = folder / SCRATCH / "edges", InputSettings(cost=settings.input.cost and "cost")
         write_frame(edges, copy)
         try:
             counts = ingest_pieces(cluster.spark, plan_edge_list(data_files(copy.files()), standard), folder)
         except InputError as error:
             raise InputError(f"{name}: {str(error).removeprefix(copy.url).partition(': ')[2]}") from None
         if nodes is not None and write_frame(nodes, folder / SCRATCH / "nodes"):
-            counts["listed_nodes"] = ingest_nodes((folder / SCRATCH / "nodes").url, standard, folder)
+            counts["listed_nodes"] = ingest_nodes((folder / SCRATCH / "nodes").url, NodeSettings(), folder)
         return counts
 
     return [_digest(frame) for frame in (edges, nodes) if frame is not None], read

@@ -10,22 +10,22 @@ import pyarrow as pa
 
 from embedding_lib.ingest.edge_lists import TITLE_NAMES, edge_batch
 from embedding_lib.ingest.tabular.blocks import Block
-from embedding_lib.ingest.tabular.records import open_text
+from embedding_lib.ingest.tabular.records import open_text, undamaged
 from embedding_lib.runtime.errors import InputError, LimitError
 from embedding_lib.runtime.manifests import Counts
-from embedding_lib.runtime.settings import InputSettings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import MOST_NODES, RAW_EDGES, RAW_NODES, write_parquet
 
 _BATCH = 1 << 20
 
 
-def ingest_graph_file(source: Location, kind: str, settings: InputSettings, folder: Location) -> Counts:
+def ingest_graph_file(source: Location, kind: str, settings: Settings, folder: Location) -> Counts:
     read = {"mtx": _read_matrix_market, "mat": _read_matlab, "graphml": _read_graphml}[kind]
     nodes, edges = read(source, settings)
     columns = {"source": edges["source"], "target": edges["target"]}
-    if "value" in edges and settings.weight != "none":
-        columns["weight" if settings.cost is None else "cost"] = edges["value"]
+    if "value" in edges and settings.input.weight != "none":
+        columns["weight" if settings.input.cost is None else "cost"] = edges["value"]
     total = len(edges["source"])
     blocks = (
         Block(
@@ -40,10 +40,10 @@ def ingest_graph_file(source: Location, kind: str, settings: InputSettings, fold
     return {"edges": write_parquet(folder / "edges" / "part-00000.parquet", RAW_EDGES, map(edge_batch, blocks))}
 
 
-def _read_matrix_market(source: Location, settings: InputSettings) -> tuple[pa.Table, dict[str, pa.Array]]:
+def _read_matrix_market(source: Location, settings: Settings) -> tuple[pa.Table, dict[str, pa.Array]]:
     from scipy.io import mminfo, mmread
 
-    with open_text(source, settings.encoding) as text:
+    with open_text(source, settings.input.encoding) as text:
         content = text.read().strip().encode() + b"\n"
     try:
         rows, columns, entries, _, field, _ = mminfo(io.BytesIO(content))
@@ -56,7 +56,7 @@ def _read_matrix_market(source: Location, settings: InputSettings) -> tuple[pa.T
     return _from_matrix(source, matrix, first_id=1, weighted=field != "pattern")
 
 
-def _read_matlab(source: Location, settings: InputSettings) -> tuple[pa.Table, dict[str, pa.Array]]:
+def _read_matlab(source: Location, settings: Settings) -> tuple[pa.Table, dict[str, pa.Array]]:
     from scipy.io import loadmat, matlab
 
     content = io.BytesIO(source.read_bytes())
@@ -65,7 +65,7 @@ def _read_matlab(source: Location, settings: InputSettings) -> tuple[pa.Table, d
     except (matlab.MatReadError, ValueError, OSError, IndexError, RuntimeError) as error:
         raise InputError(f"{source} is not a MATLAB file of version 7.2 or older: {error}") from None
     square = [name for name, value in variables.items() if value.ndim == 2 and value.shape[0] == value.shape[1] > 1]
-    name = settings.variable or ("network" if "network" in variables or len(square) != 1 else square[0])
+    name = settings.input.variable or ("network" if "network" in variables or len(square) != 1 else square[0])
     if name not in variables:
         raise InputError(f'{source} has no variable "{name}". Set input.variable to one of: {", ".join(variables)}.')
     _check_shape(source, variables[name].shape)
@@ -93,20 +93,20 @@ def _from_matrix(
     return nodes, edges | ({"value": pa.array(entries.data)} if weighted else {})
 
 
-def _read_graphml(source: Location, settings: InputSettings) -> tuple[pa.Table, dict[str, pa.Array]]:
+def _read_graphml(source: Location, settings: Settings) -> tuple[pa.Table, dict[str, pa.Array]]:
     import networkx
 
     try:
-        with source.open(decompress=True) as stream:
+        with undamaged(source), source.open(decompress=True) as stream:
             graph = networkx.read_graphml(stream, force_multigraph=True)
-    except (ParseError, networkx.NetworkXError, ValueError, KeyError, EOFError) as error:
+    except (ParseError, networkx.NetworkXError, ValueError, KeyError) as error:
         raise InputError(f"{source} is not valid GraphML: {error}") from None
-    title = _attribute(source, graph.nodes(data=True), settings.node_title, TITLE_NAMES)
+    title = _attribute(source, graph.nodes(data=True), settings.nodes.title, TITLE_NAMES)
     titles = [None if value is None else str(value) for _, value in graph.nodes(data=title or "")]
     # An undirected edge is listed both ways, so that it can be walked both ways under graph.directed too.
     arcs = list(graph.to_directed(as_view=True).edges(data=True))
     edges = {role: pa.array([arc[at] for arc in arcs], pa.string()) for at, role in enumerate(("source", "target"))}
-    if value := _attribute(source, arcs, settings.cost or settings.weight, ("weight",)):
+    if value := _attribute(source, arcs, settings.input.cost or settings.input.weight, ("weight",)):
         default = graph.graph.get("edge_default", {}).get(value, 1)
         edges["value"] = pa.array([str(arc[2].get(value, default)) for arc in arcs])
     return pa.table([list(graph), titles], schema=RAW_NODES), edges

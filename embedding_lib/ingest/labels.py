@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.runtime.errors import InputError, LimitError
-from embedding_lib.runtime.settings import LabelSettings, TextSettings
+from embedding_lib.runtime.settings import LabelSettings
 
 MOST_LABELS = 2000
 
@@ -32,7 +32,7 @@ def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> Node
         Column("node", ID_NAMES, True, "labels.node", settings.node),
         Column("label", _LABEL_NAMES, True, "labels.label", settings.label),
     )
-    blocks = read_table(url, columns, settings)
+    blocks = read_table(url, columns, settings, "labels.")
     table = pa.concat_tables(
         pa.table({"node": block.ids("node"), "label": block.optional("label")}) for block in blocks
     )
@@ -57,14 +57,16 @@ def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> Node
     return NodeLabels(rows.astype(np.int64), matrix, len(unknown))
 
 
-def read_split(url: str, labelled: pa.ChunkedArray, encoding: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def read_split(
+    url: str, labelled: pa.ChunkedArray, settings: LabelSettings
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Which of the labelled ids to train on and which to test on, from a file of (node, split)."""
     columns = (
         Column("node", ID_NAMES, setting='a header as "node"'),
         Column("split", ("split", "set", "part", "fold"), setting='a header as "split"'),
     )
     members: dict[str, set[str]] = {"train": set(), "test": set()}
-    for block in read_table(url, columns, TextSettings(encoding=encoding)):
+    for block in read_table(url, columns, settings, "labels."):
         for row, (node, part) in enumerate(zip(block.ids("node").to_pylist(), block.texts("split"), strict=True)):
             if part.lower() in _PARTS:
                 members[_PARTS[part.lower()]].add(node)

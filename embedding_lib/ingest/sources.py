@@ -11,7 +11,7 @@ from embedding_lib.ingest.tabular.reader import data_files
 from embedding_lib.runtime.errors import InputError, SettingsError
 from embedding_lib.runtime.manifests import Counts, fingerprint
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import InputSettings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import File, Location
 
 if TYPE_CHECKING:
@@ -33,15 +33,18 @@ class Source:
     ingest: Callable[[Location], Counts]
 
 
-def open_source(given: "Input", settings: InputSettings, cluster: Cluster, output: Location) -> Source:
+def open_source(given: "Input", chosen: Settings, cluster: Cluster, output: Location) -> Source:
+    settings = chosen.input
+    node_files = data_files(_listing(settings.nodes, output)) if settings.nodes else []
     if not isinstance(given, str | os.PathLike) or str(given).startswith("table:") or settings.format == "table":
         from embedding_lib.ingest.dataframes import open_frames
 
         name = given if isinstance(given, str) else "The DataFrame"
-        (content, read), size = open_frames(given, settings, cluster), (0, 0)
+        (content, read), size = open_frames(given, chosen, cluster), (0, 0)
     else:
         name = os.fspath(given)
-        files = _listing(name, output)
+        beside = {file.location for file in node_files}  # a node file may lie in the same folder
+        files = [file for file in _listing(name, output) if file.location not in beside]
         kind = _recognise(files) if settings.format == "auto" else settings.format
         files = [file for file in files if belongs_to_release(file.name)] if kind == "cord19" else data_files(files)
         if not files:
@@ -51,7 +54,7 @@ def open_source(given: "Input", settings: InputSettings, cluster: Cluster, outpu
         content, size = _versions(files), _likely_size(files, kind)
 
         def read(folder: Location) -> Counts:
-            return _read_files(name, files, kind, settings, cluster, folder)
+            return _read_files(name, files, kind, chosen, cluster, folder)
 
     def ingest(folder: Location) -> Counts:
         counts = read(folder)
@@ -60,11 +63,10 @@ def open_source(given: "Input", settings: InputSettings, cluster: Cluster, outpu
         if settings.nodes:
             from embedding_lib.ingest.edge_lists import ingest_nodes
 
-            counts["listed_nodes"] = ingest_nodes(settings.nodes, settings, folder)
+            counts["listed_nodes"] = ingest_nodes(settings.nodes, chosen.nodes, folder)
         return counts
 
-    node_files = _versions(data_files(_listing(settings.nodes, output))) if settings.nodes else None
-    return Source(fingerprint("ingest", content, node_files, settings.model_dump()), size, ingest)
+    return Source(fingerprint("ingest", content, _versions(node_files), chosen.affecting("ingest")), size, ingest)
 
 
 def _listing(url: str, output: Location) -> list[File]:
@@ -98,11 +100,12 @@ def _recognise(files: list[File]) -> str:
 
 
 def _read_files(
-    name: str, files: list[File], kind: str, settings: InputSettings, cluster: Cluster, folder: Location
+    name: str, files: list[File], kind: str, chosen: Settings, cluster: Cluster, folder: Location
 ) -> Counts:
     from embedding_lib.ingest import edge_lists, graph_files  # not at the top, because they import Spark
     from embedding_lib.ingest.cord19.corpus import ingest_corpus
 
+    settings = chosen.input
     if kind == "cord19":
         return ingest_corpus(cluster.spark, name, files, settings.max_skipped, folder)
     if kind in ("edges", "adjlist"):
@@ -112,4 +115,4 @@ def _read_files(
         return edge_lists.ingest_pieces(cluster.spark, pieces, folder, adjacency=kind == "adjlist")
     if len(files) > 1:
         raise InputError(f"{name} holds {len(files)} files, and the {kind} format is one graph in one file. Name one.")
-    return graph_files.ingest_graph_file(files[0].location, kind, settings, folder)
+    return graph_files.ingest_graph_file(files[0].location, kind, chosen, folder)

@@ -1,6 +1,5 @@
 """Spark at the edge of a stage: stored tables as DataFrames, and Python tasks on the executors."""
 
-import re
 from collections.abc import Callable, Sequence
 from threading import Event, Thread
 from typing import TypeVar
@@ -21,8 +20,8 @@ _TASKS_PER_CORE = 4
 
 
 def read_frame(spark: SparkSession, folder: Location, schema: pa.Schema) -> DataFrame:
-    literal = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", folder.hadoop_url)  # Spark takes every path for a glob
-    return spark.read.schema(from_arrow_schema(schema)).parquet(literal)
+    literal = spark.read.option("__globPaths__", "false")  # or brackets and braces in OUTPUT would be a pattern
+    return literal.schema(from_arrow_schema(schema)).parquet(folder.hadoop_url)
 
 
 def table_frame(spark: SparkSession, table: pa.Table, scratch: Location) -> DataFrame:

@@ -59,8 +59,6 @@ class InputSettings(TextSettings):
     weight: ColumnChoice = None
     cost: ColumnChoice = None
     nodes: str | None = None
-    node_id: ColumnChoice = None
-    node_title: ColumnChoice = None
     variable: str | None = None
     max_skipped: float = Field(default=0.0, ge=0, le=1)
 
@@ -69,6 +67,11 @@ class InputSettings(TextSettings):
         if self.weight not in (None, "none") and self.cost is not None:
             raise ValueError("input.weight and input.cost cannot both be set")
         return self
+
+
+class NodeSettings(TextSettings):
+    id: ColumnChoice = None
+    title: ColumnChoice = None
 
 
 class LabelSettings(TextSettings):
@@ -113,7 +116,7 @@ class TrainSettings(Section):
     model: Literal["skipgram", "cbow"] = "skipgram"
     engine: Literal["auto", "native", "gensim"] = "auto"
     objective: Literal["negative-sampling", "hierarchical-softmax"] = "negative-sampling"
-    dim: int = Field(default=128, ge=1, le=2048)
+    dim: int = Field(default=128, ge=2, le=2048)
     window: int = Field(default=5, ge=1, le=1000)
     negatives: int = Field(default=5, ge=1, le=100)
     epochs: int = Field(default=1, ge=1, le=10_000)
@@ -147,6 +150,7 @@ class SparkSettings(Section):
 class Settings(Section):
     seed: int = Field(default=0, ge=0, lt=2**32)
     input: InputSettings = InputSettings()
+    nodes: NodeSettings = NodeSettings()
     graph: GraphSettings = GraphSettings()
     walk: WalkSettings = WalkSettings()
     train: TrainSettings = TrainSettings()
@@ -159,7 +163,7 @@ class Settings(Section):
             return {"seed": self.seed, **self.walk.model_dump(exclude={"strategy"})}
         if stage == "train":
             return {**self.train.model_dump(), "engine": self.train.chosen_engine}
-        return self.input.model_dump() if stage == "ingest" else self.graph.model_dump()
+        return self.model_dump(include={"input", "nodes"} if stage == "ingest" else {"graph"})
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """A copy with changes, nested or dotted: {"train": {"dim": 32}} or {"train.dim": 32}."""
@@ -200,7 +204,12 @@ def read_changes(config: str | Path | None = None, assignments: Iterable[str] = 
 def _typed(key: str, text: str) -> Any:
     """Pydantic turns text into numbers and booleans. It cannot know a position from a name, or an unset value."""
     section, _, name = key.partition(".")
-    field = {"input": InputSettings.model_fields, "labels": LabelSettings.model_fields}.get(section, {}).get(name)
+    tables = {
+        "input": InputSettings.model_fields,
+        "nodes": NodeSettings.model_fields,
+        "labels": LabelSettings.model_fields,
+    }
+    field = tables.get(section, {}).get(name)
     if field and field.annotation == ColumnChoice:
         return int(text) if text.isdecimal() else text
     return None if text.lower() in ("none", "null") and name != "comments" else text

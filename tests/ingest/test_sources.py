@@ -65,7 +65,7 @@ def test_graphml_brings_titles_and_weights(ingest, tmp_path):
 def test_a_node_file_brings_titles_and_lone_nodes(ingest, tmp_path):
     (tmp_path / "e.txt").write_text("a b\n")
     (tmp_path / "n.csv").write_text('Title;year;ID\n"One;\ntwo";1999;a\n;2000;z\n')
-    assert ingest(tmp_path / "e.txt", nodes=str(tmp_path / "n.csv"))[1] == {"a": "One;\ntwo", "z": None}
+    assert ingest(tmp_path, nodes=str(tmp_path / "n.csv")) == ([("a", "b", None)], {"a": "One;\ntwo", "z": None})
 
 
 def test_a_large_file_is_read_in_pieces_and_errors_still_name_the_line(ingest, tmp_path, monkeypatch):

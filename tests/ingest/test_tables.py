@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embedding_lib.ingest.edge_lists import edge_batch, plan_edge_list
+from embedding_lib.ingest.edge_lists import edge_batch, ingest_nodes, plan_edge_list
 from embedding_lib.ingest.tabular import reader, records
 from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.settings import InputSettings
+from embedding_lib.runtime.settings import InputSettings, NodeSettings
 from embedding_lib.runtime.storage import Location
 
 CLEAN = [("a", "b", None), ("b", "c", None), ("c", "d", None)]
@@ -50,7 +50,7 @@ def read(tmp_path):
         "\ufeffsrc,dst\r\na,b\r\nb,c\r\nc,d\r\n",
         "src,dst\ra,b\rb,c\rc,d\r",
         "\n\na,b\n\n  \nb,c\n,\nc,d\n\n",
-        "# it's \"a, graph\n% more\na,b\n#x,y\nb,c\n  # indented\nc,d\n",
+        "# it's \"a, graph\n% more\na,b\n#a,d\nb,c\n  # indented\nc,d\n",
         "My graph\n\nSource,Target\na,b\nb,c\nc,d\n",
         "Links, as exported;;\n;;\nFROM;TO;\na;b;\nb;c;\nc;d;\n",
         "sep=;\nsrc;dst\na;b\nb;c\nc;d\n",
@@ -123,6 +123,8 @@ def test_the_log_says_what_was_taken(read, caplog):
         ("a,b,1\nb,c,heavy\n", 'line 2: weight "heavy"'),
         ("a,b,1\nb,c,2\nc,d\n", "line 3: the weight is empty"),
         ('src,dst\n"a\nb",c\n,d\n', "line 4: the source is empty"),
+        ("source,target\n#ai,ann\nann,bob\n", 'line 2: "#ai" may be an id.*input.comments'),
+        ("user,item,start,end\nann,x,10,20\n", "input.source"),
         ("a,b\n#N/A,c\n", "line 2: the source is #N/A"),
         ("My graph\n1\t2\n2\t3\n", 'line 1: "My graph" is one cell'),
         ("a,b\nb,c\nc,\n", "line 3: the target is empty"),
@@ -192,3 +194,39 @@ def test_pieces_hold_every_line_once_wherever_they_are_cut(read, monkeypatch, si
     monkeypatch.setattr(reader, "PIECE_BYTES", size)
     edges = [(f"é{n}", str(n * n), None) for n in range(60)]
     assert read(newline.join(["src,dst", *(f"{a},{b}" for a, b, _ in edges)])) == edges
+
+
+def test_a_file_that_only_starts_like_a_note_is_data(tmp_path):
+    (tmp_path / "licensees.csv").write_text("a,b\n")
+    (tmp_path / "other.csv").write_text("b,c\nc,d\n")
+    assert read_path(tmp_path) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"xaa": "target,source\nb,a\n", "xab": "d,c\n"}, "different columns"),
+        ({"src=a/p.csv": "dst,year\nb,1\n"}, 'partitioned by "src"'),
+        ({"e.csv.bz2": "BZh9 not really"}, r"e\.csv\.bz2 is truncated or damaged"),
+    ],
+)
+def test_a_folder_that_would_be_misread_is_refused(tmp_path, files, message):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_path(tmp_path)
+
+
+def test_a_node_file_has_its_own_settings_and_one_column_may_hold_spaces(tmp_path):
+    def nodes(content, **settings):
+        (tmp_path / "n.csv").write_text(content)
+        ingest_nodes(str(tmp_path / "n.csv"), NodeSettings(**settings), Location.at(tmp_path))
+        return [tuple(row.values()) for row in pq.read_table(tmp_path / "nodes").to_pylist()]
+
+    assert nodes("id\nNew York\nLos Angeles\n") == [("New York", None), ("Los Angeles", None)]
+    with pytest.raises(InputError, match=r"nodes\.delimiter"):
+        nodes("New York\nLos Angeles\n")
+    with pytest.raises(InputError, match=r"nodes\.header"):
+        nodes("pmid,headline\n1,A\n")
+    assert nodes("pmid,headline\n1,A\n", id="pmid", title="headline") == [("1", "A")]

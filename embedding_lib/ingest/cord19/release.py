@@ -1,11 +1,8 @@
 """Finding the parses and metadata.csv in a release, unpacked or not."""
 
-import gzip
-import lzma
 import shutil
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO
@@ -13,6 +10,7 @@ from typing import IO
 import pyarrow as pa
 
 from embedding_lib.ingest.cord19.parses import PACKED, Bundle
+from embedding_lib.ingest.tabular.records import undamaged
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.storage import File, Location
@@ -73,17 +71,15 @@ class Release:
     def _unpack(self, file: File) -> None:
         waiting: list[tuple[str, bytes]] = []
         size = 0
-        with file.location.open() as stream, progress(f"unpacking {file.location.name}", file.size) as report:
-            try:
-                for name, content in self._parses_in(file.location.url, stream, depth=1):
-                    waiting.append((name, content))
-                    size += len(content)
-                    if size >= _BUNDLE_BYTES or len(waiting) == _BUNDLE_FILES:
-                        self._pack(waiting)
-                        waiting, size = [], 0
-                        report(stream.tell())
-            except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError) as e:
-                raise InputError(f"{file.location} is truncated or damaged ({e}). Download it again.") from None
+        source = file.location
+        with undamaged(source), source.open() as stream, progress(f"unpacking {source.name}", file.size) as report:
+            for name, content in self._parses_in(source.url, stream, depth=1):
+                waiting.append((name, content))
+                size += len(content)
+                if size >= _BUNDLE_BYTES or len(waiting) == _BUNDLE_FILES:
+                    self._pack(waiting)
+                    waiting, size = [], 0
+                    report(stream.tell())
         if waiting:
             self._pack(waiting)
 

@@ -25,7 +25,6 @@ class Block:
     places: NDArray[np.int64]
     unit: str = "line"
     decimal: str | None = "."
-    comment_marks: frozenset[str] = frozenset()  # that started a skipped line which could have been data
 
     def __len__(self) -> int:
         return len(self.places)

@@ -21,7 +21,8 @@ _ATTRIBUTES = re.compile(r"\s\{.*\}\s*$")  # NetworkX ends each line with a dict
 # Words that name a kind of thing. Two of them in the first row, and nowhere below, are a header.
 _HEADING = re.compile(
     "(id|node|vertex|name|user|item|product|movie|person|people|friend|follower|followee|paper|author|actor|gene|protein"
-    "|page|url|city|airport|station|account|customer|entity|word|label|class|group|col|column|character|parent|child)+"
+    "|page|url|city|airport|station|account|customer|entity|word|label|class|group|col|column|character"
+    "|parent|child|start|end)+"
     "(s|[12ab])?"
 )
 
@@ -36,7 +37,7 @@ class Layout:
     positions: dict[str, int]
     decimal: str | None  # None: nothing says which mark it is
     attributes: bool = False  # the third cell onwards is a Python dict
-    marks_assumed: bool = True  # no setting said that these marks start comments
+    first_line: int | None = None  # of the data, if comments are to be checked because no setting named their marks
 
 
 def sniff_dialect(source: Location, settings: TextSettings) -> Dialect:
@@ -79,6 +80,12 @@ def sniff_layout(source: Location, columns: Sequence[Column], settings: TextSett
     if not sample:
         return None
     rows = [_filled(cells) for _, cells in sample]
+    lone_column_is_enough = sum(column.required for column in columns) == 1
+    if lone_column_is_enough and dialect.delimiter == SPACES and not settings.delimiter and max(map(len, rows)) > 1:
+        if not all(is_known_name(cell, columns) for cell in rows[0]):
+            raise InputError(f"{source}: cannot tell whether its spaces divide columns. Set input.delimiter.")
+        if len(rows[0]) == 1:
+            return sniff_layout(source, columns, settings.model_copy(update={"delimiter": "\t", "header": True}))
     attributes = dialect.delimiter == SPACES and all(row[2:] and row[2][0] + row[-1][-1] == "{}" for row in rows)
     at = None if attributes else _header_row(source.url, rows, columns, settings.header)
     if at is None:
@@ -91,10 +98,9 @@ def sniff_layout(source: Location, columns: Sequence[Column], settings: TextSett
     positions = find_columns(source.url, columns, header, width)
     place = positions.get("weight", positions.get("cost"))
     numbers = [row[place] for row in rows if place is not None and place < len(row)]
+    first_line = None if settings.comments is not None else skip + 1 if header else sample[0][0]
     decimal = settings.decimal or _decimal_mark(numbers, dialect.delimiter)
-    return Layout(
-        dialect, settings.encoding, header, skip, width, positions, decimal, attributes, settings.comments is None
-    )
+    return Layout(dialect, settings.encoding, header, skip, width, positions, decimal, attributes, first_line)
 
 
 def _filled(cells: list[str]) -> list[str]:

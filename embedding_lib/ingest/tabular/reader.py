@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from embedding_lib.ingest.tabular.blocks import Block
-from embedding_lib.ingest.tabular.columns import Column, find_columns, plain_name
+from embedding_lib.ingest.tabular.columns import Column, find_columns, is_known_name, plain_name
 from embedding_lib.ingest.tabular.layout import Layout, sniff_layout
-from embedding_lib.ingest.tabular.records import SPACES, Rows, open_text, read_rows
+from embedding_lib.ingest.tabular.records import SPACES, Rows, check_comments, open_text, read_rows, undamaged
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.settings import TextSettings
@@ -23,7 +23,7 @@ from embedding_lib.runtime.tables import open_parquet
 PIECE_BYTES = 16 << 20
 
 _PARQUET_BATCH = 1 << 18
-_NOT_DATA = re.compile(r"(^|/)([._][^/]*(/|$)|(readme|licen[sc]e|changelog|thumbs\.db)[^/]*$)|\.md$", re.IGNORECASE)
+_NOT_DATA = re.compile(r"(^|/)([._][^/]*(/|$)|(readme|licen[sc]e|changelog|thumbs)(\.\w+)?$)|\.md$", re.IGNORECASE)
 _DELIMITER_NAMES = {"\t": "tabs", ",": "commas", ";": "semicolons", SPACES: "spaces"}
 
 
@@ -50,6 +50,11 @@ def data_files(files: list[File]) -> list[File]:
 
 def plan_pieces(files: list[File], columns: Sequence[Column], settings: TextSettings) -> list[Piece]:
     """Look at each file, check that together they are one table, and cut large ones up."""
+    for key in {key for file in files for key in re.findall(r"([^/=]+)=[^/]*/", file.name)}:
+        if is_known_name(key, columns):
+            raise InputError(
+                f'The input is partitioned by "{key}", which its files lack. Give it as a table or a DataFrame.'
+            )
     with ThreadPoolExecutor(8) as pool:
         wholes = list(pool.map(lambda file: _whole(file.location, columns, settings), files))
     tables = [(file, whole) for file, whole in zip(files, wholes, strict=True) if whole]
@@ -57,8 +62,11 @@ def plan_pieces(files: list[File], columns: Sequence[Column], settings: TextSett
         return []
     first = tables[0][1]
     for _, other in tables:
-        same_names = other.shape == first.shape or "" in other.shape or "" in first.shape
-        if not same_names or other.names.keys() != first.names.keys():
+        if "" in (*first.shape, *other.shape):  # a part without a header must have its columns in the same places
+            agree = bool(first.layout and other.layout and first.layout.positions == other.layout.positions)
+        else:
+            agree = (other.shape, other.names.keys()) == (first.shape, first.names.keys())
+        if not agree:
             raise InputError(f"{first.source} and {other.source} have different columns. Name the files of one table.")
     log.info("%s: %s", first.source.name, _describe(first))
     return [replace(whole, span=span) for file, whole in tables for span in _spans(file, whole)]
@@ -70,8 +78,15 @@ def read_blocks(source: Location, columns: Sequence[Column], settings: TextSetti
         yield from whole.blocks()
 
 
-def read_table(url: str, columns: Sequence[Column], settings: TextSettings) -> Iterator[Block]:
-    """A file, folder or glob, read in this process. It must hold at least one row."""
+def read_table(url: str, columns: Sequence[Column], settings: TextSettings, prefix: str) -> Iterator[Block]:
+    """A file, folder or glob that has rows, read in this process. Its settings' names start with `prefix`."""
+    try:
+        yield from _read_table(url, columns, settings)
+    except InputError as error:
+        raise InputError(re.sub(rf"input\.(?=({'|'.join(TextSettings.model_fields)})\b)", prefix, str(error))) from None
+
+
+def _read_table(url: str, columns: Sequence[Column], settings: TextSettings) -> Iterator[Block]:
     files = data_files(Location.at(url).files())
     if not files:
         raise InputError(f"{url} does not exist, or holds no files.")
@@ -127,7 +142,7 @@ def _describe(piece: Piece) -> str:
 
 
 def _parquet_blocks(piece: Piece) -> Iterator[Block]:
-    with open_parquet(piece.source) as parquet:
+    with undamaged(piece.source), open_parquet(piece.source) as parquet:
         groups = range(*(piece.span or (0, parquet.num_row_groups)))
         row = 1 + sum(parquet.metadata.row_group(group).num_rows for group in range(groups.start))
         for batch in parquet.iter_batches(_PARQUET_BATCH, list(groups), list(piece.names.values())):
@@ -136,19 +151,25 @@ def _parquet_blocks(piece: Piece) -> Iterator[Block]:
             row += len(batch)
 
 
-def _text_blocks(piece: Piece, layout: Layout) -> Iterator[Block]:
-    skip = 0 if piece.span and piece.span[0] else layout.skip
+def text_rows(piece: Piece, layout: Layout) -> Iterator[Rows]:
+    at_start = not (piece.span and piece.span[0])
     with open_text(piece.source, layout.encoding, piece.span) as text:
-        for rows in read_rows(piece.source.url, text, layout.dialect, skip):
-            yield _block(piece.source.url, _with_plain_weights(rows) if layout.attributes else rows, layout)
+        for rows in read_rows(piece.source.url, text, layout.dialect, layout.skip * at_start):
+            if layout.first_line is not None:
+                check_comments(piece.source.url, rows, layout.dialect, layout.width, layout.first_line * at_start)
+            yield rows
+
+
+def _text_blocks(piece: Piece, layout: Layout) -> Iterator[Block]:
+    for rows in text_rows(piece, layout):
+        yield _block(piece.source.url, _with_plain_weights(rows) if layout.attributes else rows, layout)
 
 
 def _block(where: str, rows: Rows, layout: Layout) -> Block:
     offsets, cells = rows.cells.offsets.to_numpy(), rows.cells.values
     starts, widths = offsets[:-1], np.diff(offsets)
     columns = {role: cells.take(pa.array(starts + at, mask=widths <= at)) for role, at in layout.positions.items()}
-    marks = rows.comment_marks if layout.marks_assumed else frozenset()
-    block = Block(where, columns, rows.lines, "line", layout.decimal, marks)
+    block = Block(where, columns, rows.lines, "line", layout.decimal)
     if layout.width > 1 and len(short := np.flatnonzero(widths == 1)) and "target" in columns:
         block.fail(short[0], f'"{cells[starts[short[0]]].as_py()[:80]}" is one cell, but rows have {layout.width}.')
     if len(long := np.flatnonzero(widths > layout.width)):

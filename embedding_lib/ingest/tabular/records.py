@@ -5,6 +5,8 @@ import gzip
 import io
 import lzma
 import re
+import tarfile
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,20 +42,37 @@ class Rows(NamedTuple):
 
     cells: pa.ListArray
     lines: NDArray[np.int64]
-    comment_marks: frozenset[str]  # that started a skipped line with no space after the mark, as an id would
+    comments: list[tuple[int, str]]  # the skipped comment lines, by number
+
+
+@contextmanager
+def undamaged(source: Location) -> Iterator[None]:
+    """Name the file when unpacking or decoding it fails. Those OSErrors, unlike the system's, have no number."""
+    try:
+        yield
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        tarfile.TarError,
+        zipfile.BadZipFile,
+        pa.ArrowInvalid,
+    ) as error:
+        if isinstance(error, OSError) and (error.errno or type(error) not in (OSError, gzip.BadGzipFile)):
+            raise
+        raise InputError(f"{source} is truncated or damaged ({' '.join(str(error).split())}).") from None
 
 
 @contextmanager
 def open_text(source: Location, encoding: str, span: tuple[int, int] | None = None) -> Iterator[IO[str]]:
     """The file's text or, for a span of bytes, the lines that start inside it."""
     try:
-        with source.open(decompress=True) as stream:
+        with undamaged(source), source.open(decompress=True) as stream:
             yield io.TextIOWrapper(_lines_in(stream, *span) if span else stream, encoding)
     except UnicodeError:
         name = encoding.removesuffix("-sig").upper()
         raise InputError(f"{source} is not {name} text. Save it as UTF-8, or set input.encoding.") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"{source} is truncated or damaged ({error}).") from None
 
 
 def _lines_in(stream: IO[bytes], start: int, end: int) -> IO[bytes]:
@@ -97,11 +116,13 @@ def _split_plain(block: str, dialect: Dialect, first_line: int) -> Rows:
     if marks := [mark for mark in dialect.comments if mark in block]:
         starts = pc.utf8_slice_codeunits(pc.utf8_ltrim(lines, " "), 0, 1)
         is_comment = pc.and_not(pc.is_in(starts, pa.array(marks)), pc.match_substring_regex(lines, SPREADSHEET_ERROR))
-        comments = lines.filter(is_comment).to_pylist()
+        comments = list(
+            zip(numbers[np.asarray(is_comment)].tolist(), lines.filter(is_comment).to_pylist(), strict=True)
+        )
         lines, numbers = lines.filter(pc.invert(is_comment)), numbers[~is_comment.to_numpy(zero_copy_only=False)]
     if dialect.delimiter == SPACES:
-        return Rows(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), numbers, _bare_marks(comments))
-    return Rows(pc.split_pattern(lines, dialect.delimiter), numbers, _bare_marks(comments))
+        return Rows(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), numbers, comments)
+    return Rows(pc.split_pattern(lines, dialect.delimiter), numbers, comments)
 
 
 def _split_quoted(where: str, block: str, rest: IO[str], dialect: Dialect, line: int) -> tuple[Rows, int]:
@@ -112,7 +133,7 @@ def _split_quoted(where: str, block: str, rest: IO[str], dialect: Dialect, line:
     rows, numbers, comments = [], [], []
     for text in lines:
         if text.lstrip(" ").startswith(marks) and not re.match(SPREADSHEET_ERROR, text):
-            comments.append(text)
+            comments.append((line, text))
             line += 1
             continue
         first = text.strip().replace("\t", " ") + "\n" if dialect.delimiter == SPACES else text.rstrip(" \n") + "\n"
@@ -126,7 +147,7 @@ def _split_quoted(where: str, block: str, rest: IO[str], dialect: Dialect, line:
             ) from None
         numbers.append(line)
         line += reader.line_num
-    return Rows(pa.array(rows, pa.list_(pa.string())), np.array(numbers, np.int64), _bare_marks(comments)), line
+    return Rows(pa.array(rows, pa.list_(pa.string())), np.array(numbers, np.int64), comments), line
 
 
 def _without_blanks(rows: Rows) -> Rows:
@@ -137,5 +158,23 @@ def _without_blanks(rows: Rows) -> Rows:
     return rows._replace(cells=cells if filled.all() else cells.filter(filled), lines=rows.lines[filled])
 
 
-def _bare_marks(comments: list[str]) -> frozenset[str]:
-    return frozenset(line[0] for line in map(str.strip, comments) if line[1:2].strip())
+def check_comments(where: str, rows: Rows, dialect: Dialect, width: int | None, first_line: int) -> None:
+    """Stop at a skipped line that may be a row whose id starts with the mark, as a hashtag does.
+
+    It may be if that id occurs elsewhere. It may also be if it lies among the rows and has their shape, unless the ids
+    are numbers or the mark has been put before a known id to switch its row off.
+    """
+    separator = None if dialect.delimiter == SPACES else dialect.delimiter
+    bare = [(line, text.strip().split(separator)) for line, text in rows.comments if text.strip()[1:2].strip()]
+    if not bare:
+        return
+    known = set(rows.cells.values.to_pylist())
+    numbered = len(rows.cells) and all(cell.isdecimal() for cell in pc.list_element(rows.cells, 0).to_pylist())
+    for line, cells in bare:
+        first = cells[0].strip()
+        fits = line >= first_line and len(cells) == width and not numbered and first[1:] not in known
+        if first in known or (fits and first[1:2].isalpha()):
+            raise InputError(
+                f'{where}, line {line}: "{first}" may be an id, or the start of a comment. '
+                f'Set input.comments="" to read such lines as data, or to "{first[0]}" to skip them.'
+            )

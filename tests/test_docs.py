@@ -1,0 +1,19 @@
+import re
+
+from embedding_lib.runtime.settings import Settings, TextSettings, flatten
+from tests.support import ROOT
+
+
+def test_the_settings_page_lists_every_setting_and_no_other():
+    listed = set(re.findall(r"`(seed|\w+\.[a-z_]+)`", (ROOT / "docs/settings.md").read_text()))
+    as_for_input = {f"{section}.{name}" for section in ("nodes", "labels") for name in TextSettings.model_fields}
+    assert listed | as_for_input == flatten(Settings().model_dump()).keys()
+
+
+def test_the_python_example_runs(spark, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "edges.csv").write_text("alice,bob\nbob,carol\n")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/usage.md").read_text(), re.DOTALL)[1], names)
+    assert names["vectors"].shape == (3, 64)
+    assert "'id': 'carol'" in capsys.readouterr().out
