@@ -133,6 +133,6 @@ def growth(size: Size) -> Table:
             1 / rate,
             *(stages[name]["seconds"] / stages["walk"]["counts"]["tokens"] for name in ("walk", "train")),
         ]
-        cells = (f"{seconds * 1e9:.0f}" for seconds in times)
+        cells = (f"{seconds * 1e9:.1f}" for seconds in times)
         memory, whole = gigabytes(usage.peaks["train"]), f"{usage.seconds:.0f} s, {gigabytes(usage.peak)}"
         yield f"{stages['graph']['counts']['nodes']:,}", str(per_node), *cells, memory, whole

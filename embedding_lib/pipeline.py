@@ -124,8 +124,8 @@ def embed(
     def train() -> Stage:
         from embedding_lib.train.stage import train_and_publish
 
-        log.info("train: started")
         cluster.stop()
+        log.info("train: started")
         return train_and_publish(stages["graph"], stages["walk"], settings, identities["train"], workspace.embeddings)
 
     workspace.record(ingest, settings)

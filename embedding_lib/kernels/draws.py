@@ -35,18 +35,16 @@ def unit(bits: Bits) -> Any:
 
 
 @inlined
-def shuffled(state: Bits, position: Any, size: Any, half_bits: Any) -> Any:
-    """Item `position` of a random permutation of range(size), where size <= 4^half_bits, without storing it.
+def shuffled(state: Bits, position: Any, size: Any, side: Any) -> Any:
+    """Item `position` of a random permutation of range(size), where size <= side^2, without storing it.
 
-    A Feistel network permutes range(4^half_bits); applying it until the value is in range permutes range(size).
+    A Feistel network permutes the cells of a square; applying it until the cell is in range permutes range(size).
+    The smallest square seldom needs a second pass.
     """
-    half = np.uint64(half_bits)
-    mask = (np.uint64(1) << half) - np.uint64(1)
-    value = np.uint64(position)
+    left, right = np.int64(np.uint32(position) // np.uint32(side)), np.int64(np.uint32(position) % np.uint32(side))
     while True:
-        left, right = value >> half, value & mask
         for turn in range(4):
-            left, right = right, left ^ (draw(state, right * np.uint64(4) + np.uint64(turn)) & mask)
-        value = (left << half) | right
-        if value < np.uint64(size):
-            return np.int64(value)
+            mixed = left + below(draw(state, 4 * right + turn), side)
+            left, right = right, mixed - side * (mixed >= side)
+        if left * side + right < size:
+            return left * side + right

@@ -1,5 +1,6 @@
 """Random walks over a CSR: DeepWalk's first-order steps and node2vec's second-order ones."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +37,8 @@ def make_walks(graph: Csr, starts: Ints, first: int, count: int, rule: WalkRule)
     """
     walks = Walks(np.empty(count * rule.length, np.int32), np.zeros(count + 1, np.int32))
     paths = np.empty((rule.length, LOCKSTEP), np.int32)
-    half_bits = max(1, ((len(starts) - 1).bit_length() + 1) // 2)
-    _walk(graph, starts, half_bits, first, rule, paths, np.empty(LOCKSTEP, np.uint64), np.empty(LOCKSTEP, int), walks)
+    side = math.isqrt(len(starts) - 1) + 1
+    _walk(graph, starts, side, first, rule, paths, np.empty(LOCKSTEP, np.uint64), np.empty(LOCKSTEP, int), walks)
     return Walks(walks.nodes[: walks.offsets[-1]], walks.offsets)
 
 
@@ -45,7 +46,7 @@ def make_walks(graph: Csr, starts: Ints, first: int, count: int, rule: WalkRule)
 def _walk(
     graph: Csr,
     starts: Ints,
-    half_bits: int,
+    side: int,
     first: int,
     rule: WalkRule,
     paths: Ints,
@@ -59,7 +60,7 @@ def _walk(
         walkers = min(LOCKSTEP, count - block)
         for walker in range(walkers):
             states[walker] = draw(draw(rule.seed, 0), turn)
-            edges[walker] = shuffled(~states[walker], position, len(starts), half_bits)
+            edges[walker] = shuffled(~states[walker], position, len(starts), side)
             prefetch(starts, edges[walker])
             position += 1
             if position == len(starts):
