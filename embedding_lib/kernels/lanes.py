@@ -1,4 +1,6 @@
-"""SIMD values for Numba: a whole matrix row as one LLVM vector, which LLVM splits to fit any processor.
+"""SIMD values for Numba: a whole matrix row as one LLVM vector for each cache line, which LLVM fits to any processor.
+
+One long vector would be simpler, but LLVM makes very slow code for one whose length is not a power of two.
 
 A row's width must be known when compiling. It travels as the length of a tuple (see `width_of`), because that is
 part of a kernel's signature, and so Numba caches one version for each width.
@@ -6,6 +8,7 @@ part of a kernel's signature, and so Numba caches one version for each width.
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -46,7 +49,8 @@ class Lanes(types.Type):
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.count))
+        line = ir.VectorType(ir.FloatType(), min(lanes.count, LINE))
+        super().__init__(manager, lanes, ir.ArrayType(line, -(-lanes.count // LINE)))
 
 
 def _pick(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
@@ -54,13 +58,21 @@ def _pick(builder: Any, left: Any, right: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(left, right, ir.VectorType(_INDEX, len(order))(order))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
-    """`value` as a vector; a number fills every lane."""
+def _lines(builder: Any, row: Any) -> list[Any]:
+    return list(cgutils.unpack_tuple(builder, row, row.type.count))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> list[Any]:
+    """The lines of `value`; a number fills every lane."""
     if isinstance(kind, Lanes):
-        return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(context.get_value_type(lanes)(None), number, _INDEX(0))
-    return _pick(builder, first, first, [0] * lanes.count)
+        return _lines(builder, value)
+    number, row = context.cast(builder, value, kind, types.float32), context.get_value_type(lanes)
+    first = builder.insert_element(row.element(None), number, _INDEX(0))
+    return [_pick(builder, first, first, [0] * row.element.count)] * int(row.count)
+
+
+def _added(builder: Any, lines: Any) -> Any:
+    return reduce(lambda total, line: builder.fadd(total, line, flags=_FAST), lines)
 
 
 def _define(operation: Any, emit: Callable[..., Any]) -> None:
@@ -71,7 +83,8 @@ def _define(operation: Any, emit: Callable[..., Any]) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sides = zip(args, signature.args, strict=True)
-        return emit(builder, *(_spread(context, builder, value, kind, signature.return_type) for value, kind in sides))
+        lefts, rights = (_spread(context, builder, value, kind, signature.return_type) for value, kind in sides)
+        return cgutils.pack_array(builder, [emit(builder, *pair) for pair in zip(lefts, rights, strict=True)])
 
     type_callable(operation)(lambda _: result_type)
     for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
@@ -89,10 +102,10 @@ def clip(_: Any, row: Any, limit: Any) -> Any:
     """Each lane brought into [-limit, limit]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        high = _spread(context, builder, args[1], limit, row)
+        high = _spread(context, builder, args[1], limit, row)[0]
         low = builder.fneg(high)
-        capped = builder.select(builder.fcmp_ordered("<", args[0], high), args[0], high)
-        return builder.select(builder.fcmp_ordered(">", capped, low), capped, low)
+        capped = (builder.select(builder.fcmp_ordered("<", a, high), a, high) for a in _lines(builder, args[0]))
+        return cgutils.pack_array(builder, [builder.select(builder.fcmp_ordered(">", a, low), a, low) for a in capped])
 
     return row(row, limit), emit
 
@@ -104,13 +117,17 @@ def zeros(_: Any, width: Any) -> Any:
     return lanes(width), lambda context, *_: context.get_value_type(lanes)(None)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, item: Any) -> Any:
-    """Where item `args[1]` of the array `args[0]` is, if its items have the LLVM type `item`."""
+def _address(context: Any, builder: Any, signature: Any, args: Any, scale: int = 1) -> Any:
+    """Where item `args[1] * scale` of the array `args[0]` is."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     index = context.cast(builder, args[1], signature.args[1], types.int64)
-    if not isinstance(item, ir.VectorType):
-        return builder.gep(data, [index])
-    return builder.bitcast(builder.gep(data, [builder.mul(index, index.type(item.count))]), item.as_pointer())
+    return builder.gep(data, [builder.mul(index, index.type(scale))])
+
+
+def _line_addresses(context: Any, builder: Any, signature: Any, args: Any, row: Any) -> list[Any]:
+    """Where each line of row `args[1]` is, if rows have the LLVM type `row`."""
+    start = _address(context, builder, signature, args, row.count * row.element.count)
+    return [builder.gep(builder.bitcast(start, row.element.as_pointer()), [_INDEX(at)]) for at in range(row.count)]
 
 
 @_intrinsic
@@ -119,7 +136,8 @@ def load(_: Any, matrix: Any, index: Any, width: Any) -> Any:
     lanes = Lanes(LINE * len(width))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, context.get_value_type(lanes)), align=4)
+        addresses = _line_addresses(context, builder, signature, args, context.get_value_type(lanes))
+        return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
 
     return lanes(matrix, index, width), emit
 
@@ -129,7 +147,9 @@ def store(_: Any, matrix: Any, index: Any, row: Any) -> Any:
     """matrix[index] = row."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=4)
+        addresses = _line_addresses(context, builder, signature, args, args[2].type)
+        for line, address in zip(_lines(builder, args[2]), addresses, strict=True):
+            builder.store(line, address, align=4)
 
     return types.void(matrix, index, row), emit
 
@@ -141,7 +161,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [pointer, _INDEX, _INDEX, _INDEX])
-        address = builder.bitcast(_address(context, builder, signature, args, None), pointer)
+        address = builder.bitcast(_address(context, builder, signature, args), pointer)
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
 
@@ -153,9 +173,10 @@ def lane_sum(_: Any, row: Any) -> Any:
     """The sum of a row's lanes, in whichever order is fastest."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), args[0].type])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{row.count}f32")
-        return builder.call(function, [ir.FloatType()(0), args[0]], fastmath=("reassoc",))
+        line = _added(builder, _lines(builder, args[0]))
+        kind, name = ir.FunctionType(ir.FloatType(), [ir.FloatType(), line.type]), "llvm.vector.reduce.fadd"
+        function = cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{line.type.count}f32")
+        return builder.call(function, [ir.FloatType()(0), line], fastmath=("reassoc",))
 
     return types.float32(row), emit
 
@@ -169,12 +190,8 @@ def dots(_: Any, row: Any, others: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def line_sums(other: Any) -> Any:
-            total = None
-            for first in range(0, row.count, LINE):
-                left, right = (_pick(builder, side, side, range(first, first + LINE)) for side in (args[0], other))
-                product = builder.fmul(left, right, flags=_FAST)
-                total = product if total is None else builder.fadd(total, product, flags=_FAST)
-            return total
+            pairs = zip(_lines(builder, args[0]), _lines(builder, other), strict=True)
+            return _added(builder, (builder.fmul(*pair, flags=_FAST) for pair in pairs))
 
         def halve(left: Any, right: Any, run: int, lanes: int) -> Any:
             low = [lane for lane in range(lanes) if lane % run < run // 2]
@@ -188,7 +205,7 @@ def dots(_: Any, row: Any, others: Any) -> Any:
         sums = level[0]
         while run > 1:
             sums, run = halve(sums, sums, run, sums.type.count), run // 2
-        return sums
+        return cgutils.pack_array(builder, [sums])
 
     return Lanes(len(others))(row, others), emit
 
