@@ -5,12 +5,20 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import peers, quality, stages
+from benchmarks import peers, quality, stages, updates
 from benchmarks.datasets import SHARED, WORK
 from benchmarks.recipes import FULL, QUICK
 
 _ON_GENERATED_DATA = (peers.training, peers.slow_peers, peers.job, stages.parsing, stages.walking, stages.walk_stage)
-_FULL_ONLY = (peers.blogcatalog, peers.portability, stages.corpus, stages.growth, quality.published, quality.tuning)
+_FULL_ONLY = (
+    peers.blogcatalog,
+    peers.portability,
+    stages.corpus,
+    stages.growth,
+    updates.update,
+    quality.published,
+    quality.tuning,
+)
 SUITES = {suite.__name__.replace("_", "-"): suite for suite in _ON_GENERATED_DATA + _FULL_ONLY}
 
 

@@ -13,10 +13,10 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 import embedding_lib as walkvec
-from embedding_lib.evaluation import held_out_edges
 from embedding_lib.ingest.labels import NodeLabels, read_labels
 from embedding_lib.ingest.sample import reference_lists
-from embedding_lib.pipeline import embed
+from embedding_lib.job import Job
+from embedding_lib.link_run import held_out_edges
 from embedding_lib.runtime.session import Cluster
 from embedding_lib.runtime.settings import Holdout, LabelSettings, Settings
 from embedding_lib.runtime.tables import EDGES, NODES, read_folder
@@ -68,12 +68,11 @@ class Dataset:
             return
         settings = Settings()
         with Cluster(settings.spark, spark) as cluster:
-            ingest = walkvec.run(self._source(), self.folder / "run", settings, spark=cluster.spark, until="ingest")
+            walkvec.run(self._source(), self.folder / "run", settings, spark=cluster.spark, until="ingest")
             workspace = Workspace(self.folder / "run")
+            ingest = workspace.current("ingest")
             with workspace.writing(settings):
-                graph = embed(workspace, cluster, settings, ingest["ingest"], until="graph", holdout=self.holdout)[
-                    "graph"
-                ]
+                graph = Job(workspace, cluster, settings, ingest.fingerprint, self.holdout).graph(ingest)
         edges = read_folder(graph.location / "edges", EDGES)
         arrays: dict[str, Any] = {name: edges[name].to_numpy() for name in EDGES.names} | {
             "nodes": graph.counts["nodes"]

@@ -99,7 +99,7 @@ def walk_stage(size: Size) -> Table:
         graph = store_graph([dataset.arrays["src"], dataset.arrays["dst"]], dataset.nodes, Location.at(scratch))
         cluster.check()
         began = time.perf_counter()
-        write_walks(cluster.spark, graph, Settings().changed(CLASSIC), graph.location / "walks")
+        write_walks(cluster, graph, Settings().changed(CLASSIC), graph.location / "walks")
         ours = time.perf_counter() - began
     theirs = compete(GRAPHFRAMES.with_options(work="graphframes-walks"), dataset, CLASSIC, cap=size.cap)
     yield f"{dataset.nodes:,} nodes", "seconds", "time against ours"

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from embedding_lib.analysis import analyze as analyze
     from embedding_lib.evaluation import evaluate as evaluate
     from embedding_lib.ingest.sample import write_sample as write_sample
+    from embedding_lib.inspection import status as status
     from embedding_lib.pipeline import plan as plan
     from embedding_lib.pipeline import run as run
     from embedding_lib.results.embeddings import open_embeddings as open_embeddings
@@ -22,6 +23,7 @@ _MODULES = {
     "plan": "pipeline",
     "analyze": "analysis",
     "evaluate": "evaluation",
+    "status": "inspection",
     "similar": "results.embeddings",
     "open_embeddings": "results.embeddings",
     "write_sample": "ingest.sample",

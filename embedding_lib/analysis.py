@@ -27,7 +27,8 @@ def analyze(
     target, identity = workspace.root / "analysis.parquet", fingerprint("analysis", graph.fingerprint)
     read_footer(target)  # refuse someone else's file before any work
 
-    with Cluster(chosen.spark, spark, graphframes=True) as cluster, workspace.writing(chosen):
+    with Cluster(chosen.spark, spark, graphframes=True, output=workspace.root) as cluster, workspace.writing(chosen):
+        cluster.expect(workspace.lock.file)
 
         def build(folder: Location) -> Counts:
             from embedding_lib.graph.analysis import analyze_graph
@@ -37,6 +38,6 @@ def analyze(
         stage = workspace.stage("analysis", identity, build)
         batches = read_batches(parquet_files(stage.location / "nodes"), 1 << 17)
         rows = (pa.record_batch(batch.columns, schema=ANALYSIS) for batch in batches)
-        write_parquet(target, with_footer(ANALYSIS, identity, stage.counts, stage.seconds), rows)
-        workspace.clean(("analysis",), [stage])
+        write_parquet(target, with_footer(ANALYSIS, stage), rows)
+        workspace.clean(("analysis",), [identity])
     return replace(stage, location=target)

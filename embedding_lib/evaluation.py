@@ -4,25 +4,18 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from embedding_lib.ingest.labels import read_labels, read_split
-from embedding_lib.pipeline import Changes, embed, reading_settings
+from embedding_lib.link_run import USUAL_HOLDOUT, score_links
+from embedding_lib.pipeline import Changes, reading_settings
 from embedding_lib.results.embeddings import open_embeddings
-from embedding_lib.results.link_scores import LinkPrediction, rank_links
-from embedding_lib.runtime.errors import InputError, OutputError, SettingsError
-from embedding_lib.runtime.manifests import Stage
+from embedding_lib.runtime.errors import OutputError, SettingsError
 from embedding_lib.runtime.progress import log, progress
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Holdout, Settings
-from embedding_lib.runtime.tables import EDGES, read_folder
-from embedding_lib.runtime.workspace import STAGES, Workspace
+from embedding_lib.runtime.settings import Settings
+from embedding_lib.runtime.workspace import Workspace
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
-LINK_RUN = "link-prediction"
 
 
 def evaluate(
@@ -33,7 +26,7 @@ def evaluate(
     train_shares: Sequence[float] = (0.1, 0.5, 0.9),
     repeats: int = 10,
     links: bool | None = None,
-    holdout: float = 0.1,
+    holdout: float = USUAL_HOLDOUT,
     settings: Changes = None,
     spark: "SparkSession | None" = None,
 ) -> dict[str, Any]:
@@ -57,13 +50,11 @@ def evaluate(
     if labels is not None:
         scores |= _score_labels(workspace, chosen, os.fspath(labels), os.fspath(split or ""), train_shares, repeats)
     if links:
-        scores["link_prediction"] = _score_links(workspace, chosen, Holdout(holdout, chosen.seed), spark)
+        cluster = Cluster(chosen.spark, spark, graphframes=chosen.graph.needs_graphframes, output=workspace.root)
+        with cluster, workspace.writing(chosen):
+            cluster.expect(workspace.lock.file)
+            scores["link_prediction"] = score_links(workspace, cluster, chosen, holdout)
     return scores
-
-
-def held_out_edges(graph: Stage) -> NDArray[np.int32]:
-    table = read_folder(graph.location / "held_out", EDGES)
-    return np.column_stack([table["src"].to_numpy(), table["dst"].to_numpy()])
 
 
 def _score_labels(
@@ -86,20 +77,3 @@ def _score_labels(
             "classification": [classify(vectors, labels.matrix, splits) for splits in trials],
             "clustering": cluster(vectors, labels.matrix, settings.seed),
         }
-
-
-def _score_links(
-    workspace: Workspace, settings: Settings, holdout: Holdout, spark: "SparkSession | None"
-) -> LinkPrediction:
-    ingest, separate = workspace.current("ingest"), Workspace((workspace.root / LINK_RUN).url)
-    cluster = Cluster(settings.spark, spark, graphframes=settings.graph.needs_graphframes)
-    with cluster, workspace.writing(settings), separate.writing(settings):
-        stages = embed(separate, cluster, settings, ingest, holdout=holdout)
-        separate.clean(STAGES, list(stages.values()))
-        held_out = held_out_edges(stages["graph"])
-        if len(set(held_out[:, 1])) < 3:
-            raise InputError(
-                f"Only {len(held_out)} edges could be held out while leaving their ends another edge. That is too few "
-                "to rank; raise the holdout."
-            )
-        return rank_links(open_embeddings(separate.root.url).vectors, held_out, settings.seed)

@@ -3,17 +3,15 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
+from embedding_lib.gates import check_links, check_node_count
 from embedding_lib.ingest.sources import Source, open_source
-from embedding_lib.results.published import published_stage
+from embedding_lib.job import Job
 from embedding_lib.runtime.errors import SettingsError
-from embedding_lib.runtime.manifests import Counts, Stage, fingerprint
-from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Holdout, Settings
-from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.workspace import STAGES, Workspace
 from embedding_lib.train.memory import check_memory, training_memory
 
@@ -54,20 +52,31 @@ def run(
     workspace, chosen, cluster = _prepare(input, output, settings, spark, until)
     with cluster:
         source = _source(input, workspace, chosen, cluster)
-        identities = stage_fingerprints(source.fingerprint, chosen)
-        published_stage(workspace.embeddings)  # refuse someone else's file before any work
-        if (
-            chosen.graph.needs_graphframes
-            and until != "ingest"
-            and not workspace.finished("graph", identities["graph"])
-        ):
+        job = Job(workspace, cluster, chosen, source.fingerprint)  # refuses what it can before anything is written
+        if chosen.graph.needs_graphframes and until != "ingest" and not job.finished("graph"):
             cluster.check()
+        workspace.input = source.name
         with workspace.writing(chosen):
-            ingest = workspace.stage("ingest", source.fingerprint, source.ingest)
-            stages = embed(workspace, cluster, chosen, ingest, until=until)
-            if until == "train":
-                workspace.clean(STAGES, list(stages.values()))
-    return stages
+            job = Job(workspace, cluster, chosen, source.fingerprint)  # another run may have published in between
+            cluster.expect(workspace.lock.file, source.shared)
+            _advance(job, source, until)
+    return job.stages
+
+
+def _advance(job: Job, source: Source, until: StageName) -> None:
+    ingest = job.ingest(source.ingest)
+    if until == "ingest":
+        return
+    graph, publishes = job.graph(ingest), until == "train" and not job.finished("train")
+    if publishes:
+        check_node_count(job)
+        check_memory(graph.counts["nodes"], graph.counts["edges"], job.settings.train)
+    if until != "graph":
+        job.walk()
+    if publishes:
+        check_links(job)
+    if until == "train":
+        job.train()
 
 
 def plan(
@@ -82,65 +91,12 @@ def plan(
     workspace, chosen, cluster = _prepare(input, output, settings, spark, until)
     with cluster:
         source = _source(input, workspace, chosen, cluster)
-    identities = stage_fingerprints(source.fingerprint, chosen)
-    stages = {name: _finished(workspace, name, identity) for name, identity in identities.items()}
+    job = Job(workspace, cluster, chosen, source.fingerprint)
+    stages = {name: job.finished(name) for name in STAGES}
     graph = stages["graph"] or (stages["ingest"] and _any_graph(workspace, source))
     nodes, edges = (graph.counts["nodes"], graph.counts["edges"]) if graph else source.likely_size
     reused = {name: stages[name] is not None for name in STAGES[: STAGES.index(until) + 1]}
     return Plan(chosen, reused, nodes, bool(graph), training_memory(nodes, edges, chosen.train))
-
-
-def stage_fingerprints(ingest: str, settings: Settings, holdout: Holdout | None = None) -> dict[str, str]:
-    """Each stage's fingerprint covers the one before it and its own settings."""
-    identities = {"ingest": ingest}
-    for before, name in pairwise(STAGES):
-        identities[name] = fingerprint(name, identities[before], settings.affecting(name), holdout)
-    return identities
-
-
-def embed(
-    workspace: Workspace,
-    cluster: Cluster,
-    settings: Settings,
-    ingest: Stage,
-    *,
-    until: StageName = "train",
-    holdout: Holdout | None = None,
-) -> dict[str, Stage]:
-    """The stages after ingest. Each imports its own code, so a run that reuses one does not pay for that."""
-    identities = stage_fingerprints(ingest.fingerprint, settings, holdout)
-    stages = {"ingest": ingest}
-
-    def graph(folder: Location) -> Counts:
-        from embedding_lib.graph.stage import build_graph
-
-        return build_graph(cluster.spark, ingest, settings.graph, holdout, folder)
-
-    def walk(folder: Location) -> Counts:
-        from embedding_lib.walks.stage import write_walks
-
-        return write_walks(cluster.spark, stages["graph"], settings, folder)
-
-    def train() -> Stage:
-        from embedding_lib.train.stage import train_and_publish
-
-        cluster.stop()
-        log.info("train: started")
-        return train_and_publish(stages["graph"], stages["walk"], settings, identities["train"], workspace.embeddings)
-
-    workspace.record(ingest, settings)
-    for name in STAGES[1 : STAGES.index(until) + 1]:
-        if name != "train":
-            stages[name] = workspace.stage(name, identities[name], graph if name == "graph" else walk)
-        elif done := _finished(workspace, name, identities[name]):
-            log.info("train: reused")
-            stages[name] = done
-        else:
-            stages[name] = train()
-        workspace.record(stages[name], settings)
-        if name == "graph" and until == "train" and not _finished(workspace, "train", identities["train"]):
-            check_memory(stages[name].counts["nodes"], stages[name].counts["edges"], settings.train)
-    return stages
 
 
 def reading_settings(workspace: Workspace, changes: Changes) -> Settings:
@@ -166,7 +122,7 @@ def _prepare(
     workspace.check_ours()
     settings = _changed(workspace.settings if input is None else Settings(), changes)
     graphframes = settings.graph.needs_graphframes and until != "ingest"
-    return workspace, settings, Cluster(settings.spark, spark, graphframes=graphframes)
+    return workspace, settings, Cluster(settings.spark, spark, graphframes=graphframes, output=workspace.root)
 
 
 def _source(input: "Input | None", workspace: Workspace, settings: Settings, cluster: Cluster) -> Source:
@@ -177,14 +133,8 @@ def _source(input: "Input | None", workspace: Workspace, settings: Settings, clu
             "The input.* settings differ from those that were ingested. Use `walkvec run INPUT OUTPUT`."
         )
     ingest = workspace.current("ingest")
-    return Source(ingest.fingerprint, (ingest.counts["edges"], ingest.counts["edges"]), lambda _: ingest.counts)
-
-
-def _finished(workspace: Workspace, name: str, identity: str) -> Stage | None:
-    if name != "train":
-        return workspace.finished(name, identity)
-    stage = published_stage(workspace.embeddings)
-    return stage if stage and stage.fingerprint == identity else None
+    size = ingest.counts["edges"], ingest.counts["edges"]
+    return Source(ingest.fingerprint, size, lambda _: ingest.counts, workspace.input)
 
 
 def _any_graph(workspace: Workspace, source: Source) -> Stage | None:

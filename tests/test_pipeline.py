@@ -70,7 +70,7 @@ def test_a_change_redoes_exactly_what_depends_on_it(first_run, out, rerun, chang
     assert [name for name, reused in planned.reused.items() if not reused] == redone
     assert (planned.nodes, planned.nodes_known) == (6, True)
     assert rerun(changes) == redone
-    assert len(list((out / "stages").iterdir())) == 3
+    assert len(list((out / "stages").iterdir())) == 4
 
 
 def test_a_changed_input_redoes_everything(rerun, out, tmp_path):
@@ -133,7 +133,7 @@ def test_a_second_writer_is_refused(rerun, out):
 
 
 def test_a_model_too_large_for_memory_is_refused_before_walking(rerun, out, monkeypatch):
-    monkeypatch.setattr("embedding_lib.train.memory.total_memory", lambda: 1 << 20)
+    monkeypatch.setattr("embedding_lib.runtime.machine.total_memory", lambda: 1 << 20)
     with pytest.raises(LimitError, match=r"6 nodes in 8 dimensions needs .* train\.dim"):
         rerun({"seed": 9})
     assert len(list(out.glob("stages/walk-*"))) == 1

@@ -1,7 +1,6 @@
 """walkvec's walk and train stages on threads, without Spark: shards are written to Parquet and read back."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import EDGES, write_parquet
 from embedding_lib.train.stage import fit
-from embedding_lib.walks.shards import plan_shards, start_nodes, write_shard
+from embedding_lib.walks.shards import name_shards, start_nodes, write_in_threads
 
 
 def store_graph(columns: list[Any], nodes: int, folder: Location) -> Stage:
@@ -28,13 +27,8 @@ def store_graph(columns: list[Any], nodes: int, folder: Location) -> Stage:
 def store_walks(graph: Stage, settings: Settings, threads: int) -> Stage:
     csr, folder = load_csr(graph, directed=False), graph.location / "walks"
     starts, rule = start_nodes(csr), WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
-    shards = plan_shards(len(starts) * settings.walk.per_node, rule.length)
-    with ThreadPoolExecutor(threads) as pool:
-        list(
-            pool.map(
-                lambda n: write_shard(csr, starts, rule, shards[n], folder / f"{n:05}.parquet"), range(len(shards))
-            )
-        )
+    folder.remove()
+    write_in_threads(csr, starts, rule, name_shards(folder, len(starts) * settings.walk.per_node, rule.length), threads)
     return Stage("walk", "", folder, {}, 0, reused=False)
 
 
@@ -42,7 +36,8 @@ def prepare(job: Job) -> Callable[[], Result]:
     settings, scratch = Settings().changed(job.settings | {"train.threads": job.threads}), Location.at(job.scratch)
 
     def embed(graph: Stage) -> Result:
-        return range(job.nodes), [fit(graph, store_walks(graph, settings, job.threads), settings)[0]]
+        walks = store_walks(graph, settings, job.threads)
+        return range(job.nodes), [fit(graph, walks, settings, graph.location / "model.npz")[0]]
 
     embed(store_graph([[0, 1], [1, 2]], 3, scratch / "warm-up"))  # load or compile the kernels
     names = pyarrow.csv.ReadOptions(autogenerate_column_names=True)

@@ -13,6 +13,7 @@ import typer
 import embedding_lib as walkvec
 from embedding_lib.cli import printing
 from embedding_lib.runtime.errors import WalkvecError
+from embedding_lib.runtime.failures import explain
 from embedding_lib.runtime.progress import log
 
 app = typer.Typer(
@@ -74,6 +75,16 @@ def _add_stage_commands() -> None:
 
 
 _add_stage_commands()
+
+
+@app.command()
+def status(output: Output, as_json: AsJson = False) -> None:
+    """Show how far the last run got, and what is published."""
+    found = walkvec.status(output)
+    if as_json:
+        print(json.dumps(found))
+    else:
+        printing.show_status(found)
 
 
 @app.command()
@@ -150,9 +161,11 @@ def main(*command: str) -> None:
     log.propagate = False
     try:
         app([*command, *sys.argv[1:]], prog_name="walkvec")
-    except WalkvecError as error:
-        printing.show_error(str(error))
-        sys.exit(error.exit_code)
-    except OSError as error:
+    except (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError) as error:
         printing.show_error(f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error))
-        sys.exit(2 if isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError) else 1)
+        sys.exit(2)
+    except Exception as error:
+        if not (known := error if isinstance(error, WalkvecError) else explain(error)):
+            raise
+        printing.show_error(str(known))
+        sys.exit(known.exit_code)

@@ -39,6 +39,23 @@ def show_stages(stages: "Sequence[Stage]", seconds: float) -> None:
     print(f"{'total':<9}{seconds:>7.1f} s  {stages[-1].location}")
 
 
+def show_status(status: Mapping[str, Any]) -> None:
+    table = [
+        (name, stage["state"], f"{stage['seconds']:.1f} s" if "seconds" in stage else "", counted(stage["counts"]))
+        for name, stage in status["stages"].items()
+    ]
+    if published := status["published"]:
+        table.append(
+            ("published", "last run" if published["from_last_run"] else "earlier run", "", counted(published["counts"]))
+        )
+    else:
+        table.append(("published", "nothing", "", ""))
+    print(
+        f"input: {harmless(status['input'] or '')}\n{'a run is' if status['running'] else 'no run is'} writing here\n"
+    )
+    show_table(table)
+
+
 def show_plan(plan: "Plan") -> None:
     from embedding_lib.runtime.machine import gigabytes, total_memory
     from embedding_lib.runtime.settings import flatten

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from embedding_lib.graph.edges import both_ways, degrees, high_end, low_end
+from embedding_lib.runtime.connectors import hadoop_url
 from embedding_lib.runtime.storage import Location
 
 _PAGERANK_TOLERANCE = 1e-5  # GraphFrames' ranks average 1, so this is relative to a typical node's
@@ -20,7 +21,7 @@ def checkpoints(spark: SparkSession, folder: Location) -> Iterator[None]:
     context: Any = spark.sparkContext
     jvm_context = context._jsc.sc()
     earlier, cached = jvm_context.checkpointDir(), set(context._jsc.getPersistentRDDs())
-    context.setCheckpointDir(folder.hadoop_url)
+    context.setCheckpointDir(hadoop_url(spark, folder))
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from embedding_lib.ingest.cord19.release import belongs_to_release, is_archive, is_parse
 from embedding_lib.ingest.tabular.reader import data_files
 from embedding_lib.runtime.errors import InputError, SettingsError
+from embedding_lib.runtime.failures import storage_access
 from embedding_lib.runtime.manifests import Counts, fingerprint
 from embedding_lib.runtime.session import Cluster
 from embedding_lib.runtime.settings import Settings
@@ -31,16 +32,19 @@ class Source:
     fingerprint: str
     likely_size: tuple[int, int]  # nodes and edges, guessed from the files' sizes; zeros for a DataFrame
     ingest: Callable[[Location], Counts]
+    name: str | None = None  # the same from night to night, whatever the content
+    shared: tuple[Location, ...] = ()  # a file that the executors must be able to read
 
 
 def open_source(given: "Input", chosen: Settings, cluster: Cluster, output: Location) -> Source:
     settings = chosen.input
     node_files = data_files(_listing(settings.nodes, output)) if settings.nodes else []
+    shared: list[Location] = []
     if not isinstance(given, str | os.PathLike) or str(given).startswith("table:") or settings.format == "table":
         from embedding_lib.ingest.dataframes import open_frames
 
         name = given if isinstance(given, str) else "The DataFrame"
-        (content, read), size = open_frames(given, chosen, cluster), (0, 0)
+        (content, read), size, lasting_name = open_frames(given, chosen, cluster), (0, 0), name
     else:
         name = os.fspath(given)
         beside = {file.location for file in node_files}  # a node file may lie in the same folder
@@ -51,7 +55,9 @@ def open_source(given: "Input", chosen: Settings, cluster: Cluster, output: Loca
             raise InputError(f"{name} holds no {'CORD-19 parses' if kind == 'cord19' else 'data files'}.")
         if kind == "cord19" and settings.nodes:
             raise SettingsError("input.nodes does not apply to CORD-19, whose titles come from the corpus.")
-        content, size = _versions(files), _likely_size(files, kind)
+        content, size, lasting_name = _versions(files), _likely_size(files, kind), Location.at(name).url
+        if kind in ("cord19", "edges", "adjlist"):  # the driver reads other formats, archives and metadata itself
+            shared = [file.location for file in files if kind != "cord19" or is_parse(file.name)]
 
         def read(folder: Location) -> Counts:
             return _read_files(name, files, kind, chosen, cluster, folder)
@@ -66,13 +72,15 @@ def open_source(given: "Input", chosen: Settings, cluster: Cluster, output: Loca
             counts["listed_nodes"] = ingest_nodes(settings.nodes, chosen.nodes, folder)
         return counts
 
-    return Source(fingerprint("ingest", content, _versions(node_files), chosen.affecting("ingest")), size, ingest)
+    identity = fingerprint("ingest", content, _versions(node_files), chosen.affecting("ingest"))
+    return Source(identity, size, ingest, lasting_name, tuple(shared[:1]))
 
 
 def _listing(url: str, output: Location) -> list[File]:
     """The files of an input. OUTPUT may lie inside it, and is no part of it."""
     location = Location.at(url)
-    files = [file for file in location.files() if not file.location.url.startswith(f"{output.url}/")]
+    with storage_access(f"read {location}"):
+        files = [file for file in location.files() if not file.location.url.startswith(f"{output.url}/")]
     if not files:
         raise InputError(f"{url} {'holds no files' if location.exists() else 'does not exist'}.")
     return files

@@ -1,33 +1,64 @@
 """embeddings.parquet: one file, replaced in one step, whose footer says what made it."""
 
 import json
-import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from embedding_lib.runtime.errors import DamagedStageError, OutputError
-from embedding_lib.runtime.manifests import FORMAT_VERSION, Counts, Stage
+from embedding_lib.runtime.manifests import FORMAT_VERSION, Stage
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import EMBEDDINGS, ORIGINS, open_parquet, parquet_files, read_batches, write_parquet
+from embedding_lib.runtime.workspace import Workspace
 
 _FOOTER_KEY = b"walkvec"
 _ROW_GROUP_FLOATS = 1 << 22
 
 
-def publish(
-    nodes: Location,
-    vectors: NDArray[np.float32],
-    origins: NDArray[np.int8],
-    identity: str,
-    counts: Counts,
-    began: float,
-    target: Location,
-) -> Stage:
-    """Write one row for each node, in node order. `began` is when the stage started, by `time.perf_counter`."""
+@dataclass(frozen=True)
+class Published:
+    """The run that made the embeddings. After a failed run, that is not the one in run.json."""
+
+    workspace: Workspace
+    train: Stage
+    input: str | None
+    settings: Settings
+    fingerprints: dict[str, str]  # by stage
+    recipe: str  # the train stage's fingerprint, had it started afresh
+
+    @property
+    def embeddings(self) -> Location:
+        return self.train.location
+
+    @property
+    def model(self) -> Location:
+        return self.workspace.model(self.train.fingerprint)
+
+    def stage(self, name: str) -> Stage:
+        if stage := self.workspace.finished(name, self.fingerprints[name]):
+            return stage
+        folder = self.workspace.folder(name, self.fingerprints[name])
+        raise OutputError(f"{folder}, which the embeddings were made from, is missing or damaged. Run the job again.")
+
+
+def open_published(workspace: Workspace) -> Published | None:
+    if (footer := read_footer(workspace.embeddings)) is None:
+        return None
+    train = Stage(
+        "train", footer["fingerprint"], workspace.embeddings, footer["counts"], footer["seconds"], reused=True
+    )
+    settings = Settings().changed(footer["settings"])
+    return Published(workspace, train, footer["input"], settings, footer["stages"], footer["recipe"])
+
+
+def publish(run: Published, nodes: Location, vectors: NDArray[np.float32], origins: NDArray[np.int8]) -> None:
+    """Write one row for each node, in node order."""
     total, dim = vectors.shape
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -42,16 +73,31 @@ def publish(
             first = end
         if first != total:
             raise DamagedStageError(f"{nodes} does not list its {total:,} nodes in order. Delete it and rerun.")
+        run.workspace.lock.check()
 
-    schema = with_footer(EMBEDDINGS, identity, counts, round(time.perf_counter() - began, 3))
+    about = {
+        "input": run.input,
+        "settings": run.settings.model_dump(),
+        "stages": run.fingerprints,
+        "recipe": run.recipe,
+    }
     compression = {"id": "snappy", "title": "snappy", "origin": "snappy"}  # floats do not compress
-    write_parquet(target, schema, batches(), use_dictionary=["origin"], compression=compression, write_statistics=False)
-    return Stage("train", identity, target, counts, round(time.perf_counter() - began, 3), reused=False)
+    options = {"use_dictionary": ["origin"], "compression": compression, "write_statistics": False}
+    write_parquet(run.embeddings, with_footer(EMBEDDINGS, run.train, **about), batches(), **options)
 
 
-def with_footer(schema: pa.Schema, identity: str, counts: Counts, seconds: float) -> pa.Schema:
-    footer = {"format_version": FORMAT_VERSION, "fingerprint": identity, "counts": counts, "seconds": seconds}
-    return schema.with_metadata({_FOOTER_KEY: json.dumps(footer)})
+def read_vectors(source: Location) -> Iterator[tuple[slice, NDArray[np.float32]]]:
+    """The published vectors, a row group at a time."""
+    first = 0
+    with open_parquet(source) as file:
+        for group in range(file.num_row_groups):
+            lists = file.read_row_group(group, ["vector"])["vector"]
+            yield slice(first, first := first + len(lists)), pc.list_flatten(lists).to_numpy().reshape(len(lists), -1)
+
+
+def with_footer(schema: pa.Schema, stage: Stage, **more: Any) -> pa.Schema:
+    footer = {"fingerprint": stage.fingerprint, "counts": stage.counts, "seconds": stage.seconds, **more}
+    return schema.with_metadata({_FOOTER_KEY: json.dumps({"format_version": FORMAT_VERSION, **footer})})
 
 
 def read_footer(source: Location) -> dict[str, Any] | None:
@@ -69,10 +115,3 @@ def read_footer(source: Location) -> dict[str, Any] | None:
     if _FOOTER_KEY not in metadata:
         raise OutputError(f"{source} was not written by walkvec. Move it away, or choose another OUTPUT.")
     return dict(json.loads(metadata[_FOOTER_KEY]))
-
-
-def published_stage(source: Location) -> Stage | None:
-    footer = read_footer(source)
-    if footer is None:
-        return None
-    return Stage("train", footer["fingerprint"], source, footer["counts"], footer["seconds"], reused=True)

@@ -33,6 +33,10 @@ class SetupError(UserError):
     """Java, a JAR or a storage driver is missing."""
 
 
+class AccessError(UserError):
+    """A store refuses us: no such bucket, no credentials or no permission."""
+
+
 class QueryError(UserError):
     """A query names no node, several nodes, or a node without a vector."""
 
@@ -43,3 +47,15 @@ class DamagedStageError(WalkvecError):
 
 class DivergedError(WalkvecError):
     """Training gave vectors that are not finite."""
+
+
+class StorageError(WalkvecError):
+    """A store is unreachable, or a disk is full."""
+
+
+class SparkError(WalkvecError):
+    """A Spark job failed, after its own retries."""
+
+
+class GateError(WalkvecError):
+    """The run did not pass a check that guards the published embeddings."""

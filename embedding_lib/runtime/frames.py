@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from embedding_lib.runtime.connectors import hadoop_url
 from embedding_lib.runtime.errors import WalkvecError
 from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.storage import Location
@@ -21,7 +22,7 @@ _TASKS_PER_CORE = 4
 
 def read_frame(spark: SparkSession, folder: Location, schema: pa.Schema) -> DataFrame:
     literal = spark.read.option("__globPaths__", "false")  # or brackets and braces in OUTPUT would be a pattern
-    return literal.schema(from_arrow_schema(schema)).parquet(folder.hadoop_url)
+    return literal.schema(from_arrow_schema(schema)).parquet(hadoop_url(spark, folder))
 
 
 def table_frame(spark: SparkSession, table: pa.Table, scratch: Location) -> DataFrame:
@@ -33,7 +34,7 @@ def table_frame(spark: SparkSession, table: pa.Table, scratch: Location) -> Data
 def write_frame(frame: DataFrame, folder: Location) -> int:
     """Returns the number of rows written."""
     with progress(f"writing {folder.name}"):
-        frame.write.option("parquet.enable.dictionary", "false").parquet(folder.hadoop_url)
+        frame.write.option("parquet.enable.dictionary", "false").parquet(hadoop_url(frame.sparkSession, folder))
     return sum(map(count_rows, parquet_files(folder)))
 
 

@@ -2,28 +2,45 @@
 
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def _numbers(*names: str) -> list[int]:
-    """The numbers in whichever of these control group files exist. "max" and -1 mean no limit."""
-    texts = [(_CGROUP / name).read_text() for name in names if (_CGROUP / name).exists()]
-    return [int(word) for text in texts for word in text.split() if word.isdecimal()]
+class Room(NamedTuple):
+    cores: int
+    memory: int  # bytes
+
+
+def _limits(*names: str) -> Iterator[list[int]]:
+    """The numbers in these files, for this process's control groups and each above them. "max" and -1 are left out."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        for group in (Path(path), *Path(path).parents):
+            files = [_CGROUPS / controllers / group.relative_to("/") / name for name in names]
+            yield [
+                int(word) for file in files if file.exists() for word in file.read_text().split() if word.isdecimal()
+            ]
 
 
 def available_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _numbers("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(cores, math.ceil(quota[0] / quota[1])) if len(quota) == 2 else cores
+    quotas = _limits("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min([cores, *(math.ceil(quota[0] / quota[1]) for quota in quotas if len(quota) == 2)])
 
 
 def total_memory() -> int:
     """In bytes. Not the free part, which says little while a Spark that will be stopped is still running."""
-    return min([int(psutil.virtual_memory().total), *_numbers("memory.max", "memory/memory.limit_in_bytes")])
+    limits = [limit for found in _limits("memory.max", "memory.limit_in_bytes") for limit in found]
+    return min([int(psutil.virtual_memory().total), *limits])
+
+
+def machine_room() -> Room:
+    return Room(available_cores(), total_memory())
 
 
 def gigabytes(size: float) -> str:

@@ -1,16 +1,18 @@
 """The Spark session: borrowed from the caller, handed over by spark-submit, or started here."""
 
 import os
-import shutil
 import sys
-import tempfile
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
-from embedding_lib.runtime import jars
+from embedding_lib.runtime import connectors, jars
 from embedding_lib.runtime.errors import SetupError
-from embedding_lib.runtime.machine import available_cores, total_memory
+from embedding_lib.runtime.failures import explain
+from embedding_lib.runtime.jvm import is_submitted, launch_jvm
+from embedding_lib.runtime.machine import available_cores
 from embedding_lib.runtime.settings import SparkSettings
+from embedding_lib.runtime.storage import Location
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -24,20 +26,34 @@ _LOCAL_DEFAULTS = {
 
 
 class Cluster:
-    """Starts Spark when it is first needed, so that a run which reuses its stages never does."""
+    """Starts Spark when it is first needed, so that a run which reuses its stages never does.
 
-    def __init__(self, settings: SparkSettings, session: "SparkSession | None" = None, *, graphframes: bool = False):
-        self._settings = settings
-        self._graphframes = graphframes
-        self._session = session
-        self._checked = self._owns_session = False
-        self._gateway: Any = None
+    `output` is the folder that Spark will read and write.
+    """
+
+    def __init__(
+        self,
+        settings: SparkSettings,
+        session: "SparkSession | None" = None,
+        *,
+        graphframes: bool = False,
+        output: Location | None = None,
+    ):
+        self._settings, self._session, self._graphframes, self._output = settings, session, graphframes, output
+        self._checked = False
+        self._unseen: list[Location] = []
+        self._undo = ExitStack()
 
     def __enter__(self) -> "Cluster":
+        if is_submitted() and "SPARK_YARN_STAGING_DIR" in os.environ:
+            self.check()  # YARN fails an application whose driver makes no context, even one with nothing to do
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        failure = explain(error)
         self.stop()
+        if failure:
+            raise failure from error
 
     @property
     def spark(self) -> "SparkSession":
@@ -48,26 +64,39 @@ class Cluster:
                 raise SetupError("walkvec needs a SparkContext, and Spark Connect has none. Use spark-submit.")
             if self._graphframes:
                 jars.require_graphframes(self._session)
+            if self._output and not self._output.is_local:
+                connectors.connect(self._session, self._output)
             self._checked = True
+        if self._unseen:
+            self._reach(self._session, *self._unseen)
+            self._unseen = []
         return self._session
 
     def check(self) -> None:
         """Start now, so that a missing Java or JAR is found before any work."""
         _ = self.spark
 
+    def expect(self, marker: Location, inputs: Sequence[Location] = ()) -> None:
+        """Before Spark is next used, check that it sees these inputs, and `marker`: a new file in OUTPUT."""
+        self._unseen = [marker, *inputs]
+
     def stop(self) -> None:
         """Give back the executors and the JVM's memory. A borrowed session keeps running."""
-        from_here, self._owns_session = self._owns_session, False
-        if from_here and self._session is not None:
-            self._session.stop()
-            self._session = None
-        if self._gateway is not None:
-            from pyspark import SparkContext
+        self._undo.close()
 
-            self._gateway.shutdown()
-            self._gateway.proc.stdin.close()  # the JVM exits when its input ends
-            self._gateway.proc.wait()
-            self._gateway = SparkContext._gateway = SparkContext._jvm = None
+    def _reach(self, spark: "SparkSession", marker: Location, *inputs: Location) -> None:
+        from embedding_lib.runtime.visibility import check_visible
+
+        context = spark.sparkContext
+        executors = not is_local_master(str(context.master))
+        if executors and (s3 := [file for file in (marker, *inputs) if file.scheme == "s3"]):
+            # This reaches the Python workers with their tasks, and is no part of the session's settings.
+            self._undo.callback(setattr, context, "environment", context.environment)
+            ours = connectors.S3Settings.of(s3[0]).environment
+            if "AWS_ACCESS_KEY_ID" in context.environment:
+                ours.pop("AWS_SESSION_TOKEN", None)
+            context.environment = ours | context.environment
+        check_visible(spark, marker, list(inputs), executors=executors)
 
     def _start(self) -> "SparkSession":
         from pyspark import SparkConf, SparkContext
@@ -75,55 +104,42 @@ class Cluster:
 
         if "SPARK_REMOTE" in os.environ or SparkContext._active_spark_context is not None:
             return SparkSession.builder.getOrCreate()
-        if "PYSPARK_GATEWAY_PORT" not in os.environ and SparkContext._gateway is None:
-            self._gateway = self._launch_jvm()
-        SparkContext._ensure_initialized(gateway=self._gateway)
+        gateway = None
+        if not is_submitted() and SparkContext._gateway is None:
+            s3 = self._output is not None and self._output.scheme == "s3"
+            gateway = launch_jvm(self._settings, jars.launch_conf(self._settings, graphframes=self._graphframes, s3=s3))
+            self._undo.callback(_close_gateway, gateway)
+        SparkContext._ensure_initialized(gateway=gateway)
         conf = SparkConf()
-        if self._settings.master and self._gateway is not None:
+        if self._settings.master and gateway is not None:
             conf.setMaster(self._settings.master)
         defaults = {"spark.master": "local[*]", "spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
         local = is_local_master(conf.get("spark.master") or "local")
         for key, value in (defaults | (_LOCAL_DEFAULTS if local else {})).items():
             conf.setIfMissing(key, value)
-        if self._gateway is not None:
+        if conf.get("spark.app.name") == "pyspark-shell":
             conf.setAppName("walkvec")
         if local:
             conf.setIfMissing("spark.sql.shuffle.partitions", str(2 * available_cores()))
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        self._owns_session = True
-        return SparkSession.builder.config(conf=conf).getOrCreate()
+        session = SparkSession.builder.config(conf=conf).getOrCreate()
+        self._undo.callback(self._stop_session, session)
+        return session
 
-    def _launch_jvm(self) -> Any:
-        """Start the JVM with a heap that fits the machine, and its chatter kept off the terminal."""
-        from pyspark import SparkConf
-        from pyspark.java_gateway import launch_gateway
-
-        home = os.environ.get("JAVA_HOME")
-        if not shutil.which(str(Path(home, "bin", "java")) if home else "java"):
-            where = f"JAVA_HOME ({home}) holds no Java" if home else "Java was not found"
-            raise SetupError(f"{where}. Spark needs Java 17: install it, or point JAVA_HOME at it.")
-        conf = SparkConf(loadDefaults=False)
-        if self._settings.memory or not jars.is_configured("spark.driver.memory", "--driver-memory"):
-            conf.set("spark.driver.memory", self._settings.memory or f"{max(1024, total_memory() // 3 >> 20)}m")
-        if not jars.is_configured("spark.driver.defaultJavaOptions"):
-            conf.set("spark.driver.defaultJavaOptions", "-XX:+UseParallelGC")
-        conf.set("spark.ui.showConsoleProgress", "false")
-        wanted = jars.graphframes_conf(self._settings) if self._graphframes else {}
-        conf.setAll(list(wanted.items()))
-        with tempfile.TemporaryFile("w+", errors="replace") as chatter:
-            try:
-                return launch_gateway(conf, {"stdout": chatter, "stderr": chatter})
-            except RuntimeError:
-                chatter.seek(0)
-                raise SetupError(_why_no_jvm(chatter.read(), wanted)) from None
+    def _stop_session(self, session: "SparkSession") -> None:
+        self._session, self._checked = None, False
+        with suppress(Exception):  # its JVM may have died, which is the failure to report
+            session.stop()
 
 
 def is_local_master(master: str) -> bool:
     return master == "local" or master.startswith("local[")
 
 
-def _why_no_jvm(chatter: str, graphframes_conf: dict[str, str]) -> str:
-    if "unresolved dependency" in chatter and graphframes_conf:
-        return f"Could not download the GraphFrames JAR. {jars.graphframes_advice()}"
-    lines = [line.strip() for line in chatter.splitlines() if line.strip() and not line.startswith("\t")]
-    return f"Spark did not start (it needs Java 17 or 21): {' '.join(lines[-2:])}"
+def _close_gateway(gateway: Any) -> None:
+    from pyspark import SparkContext
+
+    gateway.shutdown()
+    gateway.proc.stdin.close()  # the JVM exits when its input ends
+    gateway.proc.wait()
+    SparkContext._gateway = SparkContext._jvm = None

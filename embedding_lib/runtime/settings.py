@@ -1,6 +1,7 @@
 """Every setting, with its default and range. docs/settings.md explains them."""
 
 import codecs
+import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,7 +11,7 @@ import tomli
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from embedding_lib.runtime.errors import SettingsError
-from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.storage import Location, refuse_secret
 
 Format = Literal["auto", "cord19", "edges", "adjlist", "mtx", "mat", "graphml", "table"]
 ColumnChoice = int | str | None  # a name in the header, or a position counted from 1
@@ -125,6 +126,8 @@ class TrainSettings(Section):
     warm_start: int = Field(default=16, ge=0, le=1000)
     smoothing: int = Field(default=2, ge=0, le=1000)
     threads: int | None = Field(default=None, ge=1, le=1024)
+    previous: str | None = None
+    checkpoint_seconds: float = Field(default=300, ge=0)
 
     @property
     def _suits_native(self) -> bool:
@@ -138,7 +141,14 @@ class TrainSettings(Section):
     def _engine_can_do_it(self) -> "TrainSettings":
         if self.engine == "native" and not self._suits_native:
             raise ValueError("the native engine trains skip-gram with negative sampling only; set train.engine=gensim")
+        if self.previous is not None and self.chosen_engine != "native":
+            raise ValueError("train.previous needs the native engine: skip-gram with negative sampling")
         return self
+
+
+class GateSettings(Section):
+    min_node_share: float = Field(default=0.5, ge=0, le=1)
+    min_mrr: float | None = Field(default=None, ge=0, le=1)
 
 
 class SparkSettings(Section):
@@ -154,6 +164,7 @@ class Settings(Section):
     graph: GraphSettings = GraphSettings()
     walk: WalkSettings = WalkSettings()
     train: TrainSettings = TrainSettings()
+    gates: GateSettings = GateSettings()
     labels: LabelSettings = LabelSettings()
     spark: SparkSettings = SparkSettings()
 
@@ -162,7 +173,8 @@ class Settings(Section):
         if stage == "walk":
             return {"seed": self.seed, **self.walk.model_dump(exclude={"strategy"})}
         if stage == "train":
-            return {**self.train.model_dump(), "engine": self.train.chosen_engine}
+            unrelated = {"previous", "checkpoint_seconds"}  # the previous run counts by content, not by name
+            return {**self.train.model_dump(exclude=unrelated), "engine": self.train.chosen_engine}
         return self.model_dump(include={"input", "nodes"} if stage == "ingest" else {"graph"})
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
@@ -171,7 +183,8 @@ class Settings(Section):
         for key, value in flatten(changes).items():
             if key not in known:
                 raise SettingsError(f'Unknown setting "{key}".{_suggestion(key, list(known))}')
-            known[key] = value
+            refuse_secret(str(value))
+            known[key] = os.fspath(value) if isinstance(value, os.PathLike) else value
         nested: dict[str, Any] = {}
         for key, value in known.items():
             section, _, name = key.rpartition(".")

@@ -2,9 +2,10 @@
 
 import os
 import re
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
@@ -12,10 +13,13 @@ from typing import IO, Any, cast
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from embedding_lib.runtime.errors import SetupError
+from embedding_lib.runtime.errors import InputError, SetupError
 
 # What each store calls the thing that changes when a file does, the most telling first.
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+# The object stores, and the extra that installs each one's driver.
+_EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "abfs": "azure", "abfss": "azure", "az": "azure"}
+_SECRET = re.compile(r"://[^/@:]*:(?!\d+/)[^@]*@|[?&](sig|signature|x-(amz|goog)-\w+|\w*token)=", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Location:
         text = os.fspath(where).removeprefix("file://")
         if "://" not in text:
             return cls(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 - resolve() would rename symbolic links
+        refuse_secret(text)
         return cls(re.sub("^s3[an]://", "s3://", text).rstrip("/"))
 
     def __truediv__(self, name: str) -> "Location":
@@ -42,6 +47,10 @@ class Location:
         return "://" not in self.url
 
     @property
+    def scheme(self) -> str:
+        return self.url.rpartition("://")[0]
+
+    @property
     def name(self) -> str:
         return self.url.rpartition("/")[2]
 
@@ -51,23 +60,24 @@ class Location:
 
     @property
     def fs(self) -> Any:
+        if self.is_local:
+            return LocalFileSystem()
+        options: dict[str, Any] = {"use_listings_cache": False} if self.scheme in _EXTRAS else {}  # others write too
+        if self.scheme == "s3" and (region := os.environ.get("AWS_REGION")):  # which botocore alone ignores
+            options["client_kwargs"] = {"region_name": region}
         try:
-            return LocalFileSystem() if self.is_local else fsspec.core.url_to_fs(self.url)[0]
+            return fsspec.core.url_to_fs(self.url, **options)[0]
         except (ImportError, ValueError) as error:
-            raise SetupError(f"Cannot open {self}: {error}") from None
+            missing = isinstance(error, ImportError) and _EXTRAS.get(self.scheme)
+            advice = f"its driver is missing. Install walkvec with the extra `{missing}`." if missing else error
+            raise SetupError(f"Cannot open {self}: {advice}") from None
 
     @property
     def path(self) -> str:
         """The name that `fs` knows it by."""
         return self.url if self.is_local else str(self.fs._strip_protocol(self.url))
 
-    @property
-    def hadoop_url(self) -> str:
-        """The name that Spark knows it by. A bare path would mean HDFS on many clusters."""
-        return f"file:{self.url}" if self.is_local else re.sub("^s3://", "s3a://", self.url)
-
     def exists(self) -> bool:
-        self.fs.invalidate_cache()
         return bool(self.fs.exists(self.path))
 
     def names(self) -> list[str]:
@@ -111,15 +121,28 @@ class Location:
             self.fs.makedirs(self.parent.path, exist_ok=True)
         return cast(IO[bytes], self.fs.open(self.path, "wb"))
 
+    def draft(self) -> "Location":
+        """A name beside this one that nobody else has, that readers pass over, and that cleaning removes."""
+        return self.parent / f".{self.name}.{uuid.uuid4().hex}.draft"
+
     @contextmanager
     def replacing(self) -> "Iterator[Location]":
-        """A draft that takes this file's place in one step, and only if the block ends without an exception."""
-        draft = self.parent / f".{self.name}.{uuid.uuid4().hex}.draft"
+        """A draft that takes this file's place in one step, and only if the block ends without an exception.
+
+        An object store has no rename, but shows an upload only once it is whole. So there the draft is a local file.
+        """
+        if self.scheme in _EXTRAS:
+            with tempfile.TemporaryDirectory(prefix="walkvec-") as folder:
+                yield (draft := Location(folder) / "draft")
+                self.fs.put_file(draft.path, self.path)
+            return
+        draft = self.draft()
         try:
             yield draft
             self.fs.mv(draft.path, self.path)
         except BaseException:
-            draft.remove()
+            with suppress(OSError):
+                draft.remove()
             raise
 
     def remove(self) -> None:
@@ -136,6 +159,14 @@ class File:
     name: str
     size: int
     version: str
+
+
+def refuse_secret(url: str) -> None:
+    """URLs go into run.json, logs and messages."""
+    if _SECRET.search(url):
+        raise InputError(
+            f"A {url.partition(':')[0]}:// URL holds a password or a signature. Give credentials in the environment."
+        )
 
 
 def is_draft(name: str) -> bool:

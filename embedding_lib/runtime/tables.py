@@ -61,6 +61,12 @@ def count_rows(source: Location) -> int:
         return int(file.metadata.num_rows)
 
 
+def count_values(source: Location) -> int:
+    """The items in all the lists of a file's first column."""
+    with open_parquet(source) as file:
+        return sum(file.metadata.row_group(group).column(0).num_values for group in range(file.num_row_groups))
+
+
 def parquet_files(folder: Location) -> list[Location]:
     return [folder / name for name in folder.names() if name.endswith(".parquet") and name[0] not in "._"]
 

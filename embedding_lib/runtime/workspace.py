@@ -1,18 +1,19 @@
 """An OUTPUT folder: whose it is, its run.json, and which of its stages are current."""
 
-import fcntl
 import json
 import os
 import platform
 import posixpath
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from typing import Any
 
-from embedding_lib.runtime.errors import OutputError
-from embedding_lib.runtime.manifests import FORMAT_VERSION, Counts, Stage, build_stage, finished_stage
+from embedding_lib.runtime.errors import OutputError, UserError
+from embedding_lib.runtime.failures import storage_access
+from embedding_lib.runtime.locks import Lock, is_lock
+from embedding_lib.runtime.manifests import FORMAT_VERSION, MANIFEST, Counts, Stage, build_stage, finished_stage
 from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location, is_draft
@@ -27,10 +28,16 @@ _HARMLESS = (".DS_Store", "Thumbs.db", ".gitkeep", "lost+found")
 class Workspace:
     """Reads OUTPUT when made, and changes it only inside `writing`."""
 
-    def __init__(self, output: "str | os.PathLike[str]") -> None:
+    def __init__(self, output: "str | os.PathLike[str]", lock: Lock | None = None) -> None:
+        """A run that is kept inside another is given the `lock` that the other holds."""
         self.root = Location.at(output)
+        if not self.root.is_local and re.search(r"[*?\[]", self.root.url):  # fsspec would delete by that pattern
+            raise OutputError(f"{self.root}: the URL of an OUTPUT cannot hold *, ? or [.")
         self.embeddings = self.root / EMBEDDINGS_FILE
-        self._record = self._read_record()
+        self.lock, self._nested = lock or Lock(self.root), lock is not None
+        with storage_access(f"reach {self.root}"):
+            self._record = self._read_record()
+        self.input: str | None = self._record.get("input")
 
     @property
     def settings(self) -> Settings:
@@ -39,8 +46,13 @@ class Workspace:
             raise OutputError(f"{self.root} holds no run. Start one with `walkvec run INPUT OUTPUT`.")
         return Settings().changed(self._record["settings"])
 
+    @property
+    def recorded(self) -> dict[str, dict[str, Any]]:
+        """What run.json says of each stage of the last run."""
+        return dict(self._record.get("stages", {}))
+
     def fingerprint_of(self, name: str) -> str | None:
-        return str(self._record["stages"][name]["fingerprint"]) if name in self._record.get("stages", {}) else None
+        return str(self.recorded[name]["fingerprint"]) if name in self.recorded else None
 
     def current(self, name: str) -> Stage:
         """The last run's ingest, graph or walk stage."""
@@ -53,41 +65,73 @@ class Workspace:
     def folder(self, name: str, identity: str) -> Location:
         return self.root / "stages" / f"{name}-{identity}"
 
+    def model(self, identity: str) -> Location:
+        return self.folder("train", identity) / "model.npz"
+
     def finished(self, name: str, identity: str) -> Stage | None:
         return finished_stage(name, identity, self.folder(name, identity))
 
-    def stage(self, name: str, identity: str, build: Callable[[Location], Counts]) -> Stage:
-        """The stage with this fingerprint, built now unless it is already there."""
+    def stage(self, name: str, identity: str, build: Callable[[Location], Counts], *, resume: bool = False) -> Stage:
+        """The stage with this fingerprint, built now unless it is already there.
+
+        `build` gets an empty folder or, if it can `resume`, whatever an earlier attempt left.
+        """
         if stage := self.finished(name, identity):
             log.info("%s: reused", name)
             return stage
         log.info("%s: started", name)
-        return build_stage(name, identity, self.folder(name, identity), build)
+        self.lock.check()
+        folder = self.folder(name, identity)
+        (folder / MANIFEST if resume else folder).remove()
+
+        def checked(folder: Location) -> Counts:
+            counts = build(folder)
+            self.lock.check()
+            return counts
+
+        try:
+            return build_stage(name, identity, folder, checked)
+        except Exception as error:
+            if not resume and (folder.is_local or isinstance(error, UserError)):  # a store that is down takes long
+                with suppress(Exception):
+                    self.lock.check()
+                    folder.remove()
+            raise
 
     def check_ours(self) -> None:
         if self._record:
             return
         if self.root.fs.isfile(self.root.path):
             raise OutputError(f"{self.root} is a file. OUTPUT must be a new or empty folder.")
-        if others := [name for name in self.root.names() if name not in _HARMLESS and not is_draft(name)]:
+        names = [name for name in self.root.names() if not is_draft(name) and not is_lock(name)]
+        if (others := [name for name in names if name not in _HARMLESS]) and not self._read_record():
             raise OutputError(
                 f'{self.root} holds files that are not walkvec\'s, such as "{others[0]}". Use a new or empty folder.'
             )
 
     @contextmanager
     def writing(self, settings: Settings) -> Iterator[None]:
-        """Claim the folder. If a first run fails before finishing any stage, nothing is left behind."""
+        """Claim the folder. If a first run is refused before finishing any stage, nothing is left behind."""
         self.check_ours()
         existed = self.root.exists()
-        with self._lock():
-            self._record = self._read_record()
-            if not self._record:
-                self._save(settings, {})
+        with ExitStack() as held:
+            with storage_access(f"write to {self.root}"):
+                if not self._nested:
+                    held.enter_context(self.lock).acquire()
+                self._record = self._read_record()
+                if not self._record:
+                    self._save(settings, {})
             try:
                 yield
-            except Exception:
-                if not self._record["stages"] and not (self.root / "stages").names() and not self.embeddings.exists():
-                    self._give_back(existed)
+            except UserError:
+                if not self._record["stages"] and not (self.root / "stages").files() and not self.embeddings.exists():
+                    self.lock.check()
+                    (self.root / "stages").remove()
+                    (self.root / "run.json").remove()
+                    self._record = {}
+                    held.close()
+                    if not existed and not self.root.names():
+                        self.root.remove()
                 raise
 
     def record(self, stage: Stage, settings: Settings) -> None:
@@ -108,43 +152,16 @@ class Workspace:
         }
         self._save(settings, stages)
 
-    def clean(self, names: tuple[str, ...], keep: list[Stage]) -> None:
-        """Remove superseded stages with these names. Only folders named as we name them are touched."""
-        kept = {stage.location.name for stage in keep}
+    def clean(self, names: Iterable[str], keep: Iterable[str | None]) -> None:
+        """Remove these stages' folders, but for the fingerprints in `keep`. Only folders that we named are touched."""
+        self.lock.check()
+        ours, kept = re.compile(rf"(?:{'|'.join(names)})-([0-9a-f]{{16}})"), set(keep)
         for name in (self.root / "stages").names():
-            if name not in kept and re.fullmatch(rf"({'|'.join(names)})-[0-9a-f]{{16}}", name):
+            if (found := ours.fullmatch(name)) and found[1] not in kept:
                 (self.root / "stages" / name).remove()
         for name in filter(is_draft, self.root.names()):
-            (self.root / name).remove()
-
-    @contextmanager
-    def _lock(self) -> Iterator[None]:
-        """Keep other runs out of a local folder. The lock ends with the process, however that ends."""
-        if not self.root.is_local:
-            yield
-            return
-        try:
-            self.root.fs.makedirs(self.root.path, exist_ok=True)
-            handle = os.open(self.root.path, os.O_RDONLY)
-        except OSError as error:
-            raise OutputError(f"Cannot create {self.root}: {error.strerror}.") from None
-        try:
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise OutputError(f"Another walkvec command is writing to {self.root}. Wait for it to end.") from None
-            except OSError:
-                log.debug("%s is on a file system without locks", self.root)
-            yield
-        finally:
-            os.close(handle)
-
-    def _give_back(self, existed: bool) -> None:
-        (self.root / "stages").remove()
-        (self.root / "run.json").remove()
-        self._record = {}
-        if not existed and not self.root.names():
-            self.root.remove()
+            if ".lock-" not in name:
+                (self.root / name).remove()
 
     def _read_record(self) -> dict[str, Any]:
         try:
@@ -165,8 +182,10 @@ class Workspace:
         self._record = {
             "tool": "walkvec",
             "format_version": FORMAT_VERSION,
+            "input": self.input,
             "settings": settings.model_dump(),
             "versions": versions,
             "stages": stages,
         }
+        self.lock.check()
         (self.root / "run.json").write_bytes(json.dumps(self._record, indent=2).encode())

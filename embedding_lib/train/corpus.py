@@ -11,8 +11,9 @@ import pyarrow as pa
 from embedding_lib.kernels.compiling import Ints, Longs, kernel
 from embedding_lib.kernels.walks import Walks
 from embedding_lib.runtime.errors import DamagedStageError
+from embedding_lib.runtime.machine import available_cores
 from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import open_parquet, parquet_files
+from embedding_lib.runtime.tables import count_values, open_parquet, parquet_files
 
 Result = TypeVar("Result")
 
@@ -20,11 +21,17 @@ _COUNTERS_BYTES = 1 << 28  # for all threads together
 
 
 class Corpus:
-    def __init__(self, folder: Location, nodes: int) -> None:
-        self.shards = parquet_files(folder)
-        self.nodes = nodes
+    """Pass number n reads shard n modulo their number."""
 
-    def read(self, shard: Location) -> Iterator[Walks]:
+    def __init__(self, folder: Location, nodes: int, threads: int | None) -> None:
+        self.shards = parquet_files(folder)
+        self.nodes, self.threads = nodes, threads or available_cores()
+
+    def tokens_in(self, number: int) -> int:
+        return count_values(self.shards[number % len(self.shards)])
+
+    def read(self, number: int) -> Iterator[Walks]:
+        shard = self.shards[number % len(self.shards)]
         try:
             with open_parquet(shard) as file:
                 for group in range(file.num_row_groups):
@@ -37,19 +44,18 @@ class Corpus:
             raise DamagedStageError(f"Cannot read {shard} ({error}). If it is damaged, delete it and rerun.") from None
 
     def share(
-        self, threads: int, epochs: int, consume: Callable[[Iterator[tuple[int, Walks]]], Result]
+        self, threads: int, passes: Iterator[int], consume: Callable[[Iterator[tuple[int, Walks]]], Result]
     ) -> list[Result]:
-        """Call `consume` in each thread. Between them they get every row group once an epoch, each with a number."""
-        shards = iter(enumerate(self.shards * epochs))
+        """Call `consume` in each thread. Between them they get every row group of these passes, each with a number."""
         lock, stop = Lock(), Event()
 
         def stream() -> Iterator[tuple[int, Walks]]:
             while True:
                 with lock:
-                    number, shard = next(shards, (0, None))
-                if shard is None:
+                    number = next(passes, None)
+                if number is None:
                     return
-                for group, walks in enumerate(self.read(shard)):
+                for group, walks in enumerate(self.read(number)):
                     if stop.is_set():
                         return
                     yield number << 16 | group, walks
@@ -63,14 +69,15 @@ class Corpus:
             finally:
                 stop.set()
 
-    def count_visits(self, threads: int) -> Longs:
+    def count_visits(self) -> Longs:
         def count(stream: Iterator[tuple[int, Walks]]) -> Longs:
             visits = np.zeros(self.nodes, np.int64)
             for _, walks in stream:
                 _tally(walks.nodes, visits)
             return visits
 
-        return np.asarray(sum(self.share(max(1, min(threads, _COUNTERS_BYTES // (8 * self.nodes))), 1, count)))
+        threads = max(1, min(self.threads, _COUNTERS_BYTES // (8 * self.nodes)))
+        return np.asarray(sum(self.share(threads, iter(range(len(self.shards))), count)))
 
 
 @kernel

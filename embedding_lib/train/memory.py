@@ -2,7 +2,8 @@
 
 from embedding_lib.kernels.lanes import padded
 from embedding_lib.runtime.errors import LimitError
-from embedding_lib.runtime.machine import gigabytes, total_memory
+from embedding_lib.runtime.jvm import training_room
+from embedding_lib.runtime.machine import gigabytes
 from embedding_lib.runtime.settings import TrainSettings
 
 _FIXED_BYTES = 400 << 20  # the interpreter, the libraries and the threads' buffers
@@ -18,9 +19,9 @@ def training_memory(nodes: int, edges: int, settings: TrainSettings) -> int:
 
 
 def check_memory(nodes: int, edges: int, settings: TrainSettings) -> None:
-    needed = training_memory(nodes, edges, settings)
-    if needed > total_memory():
+    needed, room = training_memory(nodes, edges, settings), training_room().memory
+    if needed > room:
         raise LimitError(
             f"Training {nodes:,} nodes in {settings.dim} dimensions needs {gigabytes(needed)} of memory, and there is "
-            f"{gigabytes(total_memory())}. Lower train.dim, or train on a larger machine."
+            f"{gigabytes(room)}. Lower train.dim, or give the driver more memory."
         )

@@ -1,6 +1,8 @@
 """Which walks go in which shard, and writing one. This runs on the executors."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +11,7 @@ from embedding_lib.kernels.compiling import Ints
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.walks import WalkRule, make_walks
 from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import WALKS, write_parquet
+from embedding_lib.runtime.tables import WALKS, count_rows, count_values, write_parquet
 
 _WANTED_SHARDS = 64
 _FEWEST_TOKENS, _MOST_TOKENS = 1 << 20, 1 << 24  # in a shard
@@ -21,15 +23,26 @@ def start_nodes(graph: Csr) -> Ints:
     return np.flatnonzero(np.diff(graph.offsets)).astype(np.int32)
 
 
-def plan_shards(walks: int, length: int) -> list[range]:
-    """The walk numbers of each shard. They follow from the data and settings, never from the cluster."""
+def name_shards(folder: Location, walks: int, length: int) -> list[tuple[range, Location]]:
+    """Each shard's walk numbers and file. They follow from the data and settings, never from the cluster."""
     tokens = min(max(walks * length // _WANTED_SHARDS, _FEWEST_TOKENS), _MOST_TOKENS)
     size = -(-tokens // length)
-    return [range(first, min(walks, first + size)) for first in range(0, walks, size)]
+    spans = (range(first, min(walks, first + size)) for first in range(0, max(walks, 1), size))
+    return [(span, folder / f"part-{number:05}.parquet") for number, span in enumerate(spans)]
+
+
+def write_in_threads(
+    graph: Csr, starts: Ints, rule: WalkRule, shards: list[tuple[range, Location]], threads: int
+) -> list[int]:
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda shard: write_shard(graph, starts, rule, *shard), shards))
 
 
 def write_shard(graph: Csr, starts: Ints, rule: WalkRule, numbers: range, target: Location) -> int:
-    """Returns the number of nodes visited."""
+    """Returns the number of nodes visited. A shard that an earlier or a parallel attempt has finished is kept."""
+    with suppress(FileNotFoundError, pa.ArrowInvalid):
+        if count_rows(target) == len(numbers):
+            return count_values(target)
     tokens, size = 0, -(-_ROW_GROUP_TOKENS // rule.length)
 
     def batches() -> Iterator[pa.RecordBatch]:

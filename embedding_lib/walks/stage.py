@@ -12,25 +12,46 @@ import numpy as np
 from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
+from embedding_lib.kernels.compiling import Bools
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.walks import WalkRule
 from embedding_lib.results.stored_graph import load_csr
 from embedding_lib.runtime.frames import run_tasks
+from embedding_lib.runtime.machine import available_cores
 from embedding_lib.runtime.manifests import Counts, Stage
+from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.session import Cluster
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
-from embedding_lib.walks.shards import plan_shards, start_nodes, write_shard
+from embedding_lib.runtime.tables import parquet_files
+from embedding_lib.walks.shards import name_shards, start_nodes, write_in_threads, write_shard
+
+_FEW_TOKENS = 1 << 25  # an update with fewer walks them sooner than the graph could be shipped
 
 
-def write_walks(spark: SparkSession, graph: Stage, settings: Settings, folder: Location) -> Counts:
-    csr = load_csr(graph, directed=settings.graph.directed)
+def write_walks(
+    cluster: Cluster,
+    graph: Stage,
+    settings: Settings,
+    folder: Location,
+    only: Bools | None = None,
+    csr: Csr | None = None,
+) -> Counts:
+    """An update walks `only` from the nodes that have changed, and may have loaded the `csr` already."""
+    csr = csr or load_csr(graph, directed=settings.graph.directed)
     starts = start_nodes(csr)
+    starts = starts if only is None else starts[only[starts]]
     rule = WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
     walks = len(starts) * settings.walk.per_node
-    shards = list(enumerate(plan_shards(walks, rule.length)))
-    with _shipped(spark, [*csr, starts]) as names:
-        del csr, starts
-        tokens = run_tasks(spark, "walking", partial(_walk_shard, names=names, rule=rule, folder=folder), shards)
+    shards = name_shards(folder, walks, rule.length)
+    if done := len(parquet_files(folder)):
+        log.info("walk: %d of %d shards are there already", done, len(shards))
+    if only is not None and walks * rule.length <= _FEW_TOKENS:
+        tokens = write_in_threads(csr, starts, rule, shards, available_cores())
+    else:
+        with _shipped(cluster.spark, [*csr, starts]) as names:
+            del csr, starts
+            tokens = run_tasks(cluster.spark, "walking", partial(_walk_shard, names=names, rule=rule), shards)
     return {"walks": walks, "tokens": sum(tokens), "shards": len(shards)}
 
 
@@ -53,7 +74,6 @@ def _shipped(spark: SparkSession, arrays: list[Any]) -> Iterator[list[str]]:
                 copy.write_bytes(b"")
 
 
-def _walk_shard(shard: tuple[int, range], names: list[str], rule: WalkRule, folder: Location) -> int:
+def _walk_shard(shard: tuple[range, Location], names: list[str], rule: WalkRule) -> int:
     offsets, targets, cumulative, starts = (np.asarray(np.load(SparkFiles.get(name), mmap_mode="r")) for name in names)
-    number, walks = shard
-    return write_shard(Csr(offsets, targets, cumulative), starts, rule, walks, folder / f"part-{number:05}.parquet")
+    return write_shard(Csr(offsets, targets, cumulative), starts, rule, *shard)

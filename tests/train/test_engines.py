@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
 from embedding_lib.runtime.errors import DamagedStageError, DivergedError
+from embedding_lib.train.corpus import Corpus
 from embedding_lib.train.stage import fit
 from tests.support import stored_walks
 
@@ -74,8 +75,31 @@ def test_vectors_that_are_not_finite_fail_the_run(tmp_path):
 @pytest.mark.parametrize("engine", ["native", "gensim"])
 def test_a_damaged_shard_is_named(tmp_path, engine):
     graph, walks, settings = stored_walks(tmp_path, COMMUNITIES.edges, {"train.engine": engine})
-    shard = walks.location / "00000.parquet"
+    shard = walks.location / "part-00000.parquet"
     content = shard.read_bytes()
     shard.write_bytes(content[:30_000] + b"\x7f" * 64 + content[30_064:])
     with pytest.raises(DamagedStageError, match="00000"):
         fit(graph, walks, settings)
+
+
+@pytest.mark.parametrize("engine", ["native", "gensim"])
+def test_training_resumed_from_a_checkpoint_equals_an_unbroken_run(tmp_path, monkeypatch, engine):
+    train = {"engine": engine, "dim": 10, "threads": 1, "epochs": 4, "checkpoint_seconds": 0}
+    graph, walks, settings = stored_walks(tmp_path, COMMUNITIES.edges, {"train": train})
+    unbroken, model, read, passes = fit(graph, walks, settings)[0], graph.location / "model.npz", Corpus.read, []
+
+    def read_or_stop(corpus, number):
+        passes.append(number)
+        if number == 2 and passes.count(2) == 1:
+            raise MemoryError
+        return read(corpus, number)
+
+    monkeypatch.setattr(Corpus, "read", read_or_stop)
+    with pytest.raises(MemoryError):
+        fit(graph, walks, settings, model)
+    assert fit(graph, walks, settings, model)[0].tobytes() == unbroken.tobytes()
+    assert passes.count(1) == 1
+
+    content = model.read_bytes()
+    model.write_bytes(content[:5000] + bytes(64) + content[5064:])
+    assert fit(graph, walks, settings, model)[0].tobytes() == unbroken.tobytes()

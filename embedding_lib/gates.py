@@ -1,0 +1,33 @@
+"""Checks that a run must pass before it may replace the published embeddings."""
+
+from embedding_lib.job import Job
+from embedding_lib.runtime.errors import GateError
+from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.tables import ORIGINS
+
+
+def check_node_count(job: Job) -> None:
+    """An input that was read while half delivered gives a valid but much smaller graph."""
+    if not job.published or job.published.input != job.workspace.input:
+        return
+    before = int(sum(job.published.train.counts[origin] for origin in ORIGINS))
+    now, share = job.stages["graph"].counts["nodes"], job.settings.gates.min_node_share
+    if now < share * before:
+        raise GateError(
+            f"{job.workspace.input} now gives {now:,} nodes, under {share:.0%} of the {before:,} that are published, "
+            "so the embeddings were left as they are. If the input is whole, pass --set gates.min_node_share=0."
+        )
+
+
+def check_links(job: Job) -> None:
+    if (lowest := job.settings.gates.min_mrr) is None:
+        return
+    from embedding_lib.link_run import USUAL_HOLDOUT, score_links
+
+    log.info("gate: training without held-out edges")
+    mrr = score_links(job.workspace, job.cluster, job.settings, USUAL_HOLDOUT)["mrr"]
+    if mrr < lowest:
+        raise GateError(
+            f"The MRR on held-out links is {mrr:.3f}, under gates.min_mrr={lowest:g}. Nothing was published."
+        )
+    log.info("gate: MRR %.3f", mrr)

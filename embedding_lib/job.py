@@ -1,0 +1,136 @@
+"""One way from an ingested input to published embeddings: its stages' fingerprints, and making each of them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from embedding_lib.results.published import Published, open_published, publish
+from embedding_lib.runtime.jvm import training_room
+from embedding_lib.runtime.manifests import Counts, Stage, fingerprint
+from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.session import Cluster
+from embedding_lib.runtime.settings import Holdout, Settings
+from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.tables import ORIGINS
+from embedding_lib.runtime.workspace import STAGES, Workspace
+from embedding_lib.train.previous import Previous, open_previous
+
+if TYPE_CHECKING:
+    from embedding_lib.train.updates import Update
+
+
+class Job:
+    """Each stage imports its own code, so a run that reuses one does not pay for that."""
+
+    def __init__(
+        self, workspace: Workspace, cluster: Cluster, settings: Settings, ingest: str, holdout: Holdout | None = None
+    ) -> None:
+        self.workspace, self.cluster, self.settings, self._holdout = workspace, cluster, settings, holdout
+        self.published = open_published(workspace)
+        self.stages: dict[str, Stage] = {}
+        self.fingerprints = self._chain(ingest, None)
+        self._recipe = self.fingerprints["train"]
+        self._previous: Previous | None = None
+        if self._has_updated_itself():
+            assert self.published is not None
+            self.fingerprints = self.published.fingerprints
+        elif previous := open_previous(settings.train, workspace):
+            self._previous, self.fingerprints = previous, self._chain(ingest, previous.digest)
+
+    def finished(self, name: str) -> Stage | None:
+        if name != "train":
+            return self.workspace.finished(name, self.fingerprints[name])
+        train = self.published and self.published.train
+        return train if train and train.fingerprint == self.fingerprints[name] else None
+
+    def ingest(self, read: Callable[[Location], Counts]) -> Stage:
+        return self._make("ingest", read)
+
+    def graph(self, ingest: Stage) -> Stage:
+        def build(folder: Location) -> Counts:
+            from embedding_lib.graph.stage import build_graph
+
+            return build_graph(self.cluster.spark, ingest, self.settings.graph, self._holdout, folder)
+
+        return self._make("graph", build)
+
+    def walk(self) -> Stage:
+        def build(folder: Location) -> Counts:
+            from embedding_lib.walks.stage import write_walks
+
+            graph, update = self.stages["graph"], self._update
+            if update is None:
+                return write_walks(self.cluster, graph, self.settings, folder)
+            known = None if self.settings.graph.directed else update.undirected
+            return write_walks(self.cluster, graph, self.settings, folder, update.changed, known) | update.counts
+
+        return self._make("walk", build, resume=True)
+
+    def train(self) -> Stage:
+        if done := self.finished("train"):
+            log.info("train: reused")
+        else:
+            self._clear_failed("train")
+            done = self._train_and_publish()
+        self._record(done)
+        self.workspace.clean(STAGES, self.fingerprints.values())
+        return done
+
+    def _train_and_publish(self) -> Stage:
+        from embedding_lib.train.stage import fit, place_the_rest
+
+        threads = self.settings.train.threads or training_room().cores
+        self.cluster.stop()
+        log.info("train: started")
+        began, graph, identity = time.perf_counter(), self.stages["graph"], self.fingerprints["train"]
+        settings, update = self.settings.changed({"train.threads": threads}), self._update
+        vectors, trained = fit(graph, self.stages["walk"], settings, self.workspace.model(identity), update)
+        origins, vectors = place_the_rest(graph, vectors, trained), vectors[:, : settings.train.dim]
+        counts = dict(zip(ORIGINS, np.bincount(origins, minlength=len(ORIGINS)).tolist(), strict=True))
+        counts |= update.drift(vectors) if update else {}
+        stage = Stage(
+            "train", identity, self.workspace.embeddings, counts, round(time.perf_counter() - began, 3), False
+        )
+        run = Published(self.workspace, stage, self.workspace.input, self.settings, self.fingerprints, self._recipe)
+        publish(run, graph.location / "nodes", vectors, origins)
+        return replace(stage, seconds=round(time.perf_counter() - began, 3))
+
+    @cached_property
+    def _update(self) -> "Update | None":
+        from embedding_lib.train.updates import compare
+
+        directed = self.settings.graph.directed
+        return compare(self._previous, self.stages["graph"], directed=directed) if self._previous else None
+
+    def _chain(self, ingest: str, previous: str | None) -> dict[str, str]:
+        """Each stage's fingerprint covers the one before it and its own settings."""
+        chain, besides = {"ingest": ingest}, {"graph": self._holdout, "walk": previous}
+        for before, name in pairwise(STAGES):
+            chain[name] = fingerprint(name, chain[before], self.settings.affecting(name), besides.get(name))
+        return chain
+
+    def _has_updated_itself(self) -> bool:
+        """Running such an update again must reuse it, not update the update."""
+        previous, run = self.settings.train.previous, self.published
+        if previous is None or Location.at(previous) != self.workspace.root or not run or run.recipe != self._recipe:
+            return False
+        return self.workspace.finished("walk", run.fingerprints["walk"]) is not None
+
+    def _make(self, name: str, build: Callable[[Location], Counts], *, resume: bool = False) -> Stage:
+        self._clear_failed(name)
+        return self._record(self.workspace.stage(name, self.fingerprints[name], build, resume=resume))
+
+    def _record(self, stage: Stage) -> Stage:
+        self.stages[stage.name] = stage
+        self.workspace.record(stage, self.settings)
+        return stage
+
+    def _clear_failed(self, name: str) -> None:
+        """Runs that fail night after night must not pile up stages either."""
+        published = self.published.fingerprints[name] if self.published else None
+        self.workspace.clean([name], [self.fingerprints[name], published, self.workspace.fingerprint_of(name)])

@@ -1,0 +1,84 @@
+"""Against a real S3 server, in local mode."""
+
+import json
+
+import networkx as nx
+import pytest
+
+import embedding_lib as walkvec
+from benchmarks.standalone import free_port
+from embedding_lib.runtime import locks
+from embedding_lib.runtime.errors import OutputError
+from embedding_lib.runtime.jars import hadoop_package
+from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.workspace import Workspace
+from tests.clusters.servers import KEY, READER, SECRET
+from tests.support import command, write_edges
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture
+def edges(tmp_path):
+    return write_edges(tmp_path / "edges.tsv", nx.karate_club_graph().edges)
+
+
+def test_a_corpus_goes_from_the_store_to_the_store_with_only_a_profile(store, prefix, tmp_path, monkeypatch):
+    walkvec.write_sample(f"{prefix}/corpus", 30)
+    (tmp_path / "config").write_text(
+        f"[profile night]\nregion = eu-west-1\nendpoint_url = {store.environment['AWS_ENDPOINT_URL']}\n"
+        f"aws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n"
+    )
+    arguments = ("run", f"{prefix}/corpus", f"{prefix}/out".replace("s3:", "s3a:"), "--config", "conf/cord19.toml")
+    with monkeypatch.context() as patch:
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION", "AWS_ENDPOINT_URL"):
+            patch.delenv(name)
+        result = command(*arguments, AWS_CONFIG_FILE=str(tmp_path / "config"), AWS_PROFILE="night")
+    assert result.returncode == 0, result.stderr
+    assert len(walkvec.similar(f"{prefix}/out", "p0000001")) == 10
+    assert command(*arguments).stdout.count("reused") == 4
+
+    stored = [name.partition("/out/")[2] for name in store.fs.find(f"{prefix}/out") if not name.endswith("/")]
+    assert {name.rpartition("/")[2] for name in stored if not name.endswith(".parquet")} == {
+        "run.json",
+        "_manifest.json",
+        "model.npz",
+    }
+    assert json.loads(command("status", f"{prefix}/out", "--json").stdout)["published"]["from_last_run"]
+
+
+@pytest.mark.parametrize(
+    ("output", "environment", "code", "message"),
+    [
+        ("s3://bucket/out", {"AWS_ENDPOINT_URL": "closed", "AWS_MAX_ATTEMPTS": "1"}, 1, "Cannot reach s3://bucket/out"),
+        ("s3://bucket/out", {"AWS_SECRET_ACCESS_KEY": "wrong"}, 2, "Cannot reach s3://bucket/out"),
+        ("s3://bucket/out", {"AWS_ACCESS_KEY_ID": READER}, 2, "Cannot write to s3://bucket/out"),
+        ("s3://bucket/out*", {}, 2, "cannot hold *"),
+        (f"s3://{KEY}:{SECRET}@bucket/out", {}, 2, "Give credentials in the environment"),
+    ],
+)
+def test_a_store_that_cannot_be_used_fails_before_any_work(store, edges, output, environment, code, message):
+    closed = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"} if "AWS_ENDPOINT_URL" in environment else {}
+    result = command("run", edges, output, **environment | closed)
+    assert result.returncode == code
+    assert len(result.stderr.splitlines()) == 1 and message in result.stderr and SECRET not in result.stderr
+
+
+def test_spark_submit_without_the_connector_says_what_to_pass(prefix, edges):
+    result = command("jobs/pipeline.py", edges, prefix, program=["spark-submit"])
+    assert result.returncode == 2
+    assert f"--packages {hadoop_package('hadoop-aws')}" in result.stdout + result.stderr
+    assert Location.at(prefix).files() == []
+
+
+def test_a_live_writer_keeps_others_out_and_a_dead_one_does_not(prefix, monkeypatch):
+    monkeypatch.setattr(locks, "BEAT_SECONDS", 0.2)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 2)
+    Location.at(f"{prefix}/.lock-{'0' * 32}").write_bytes(b"1")
+    first, settings = Workspace(prefix), walkvec.Settings()
+    with first.writing(settings):
+        assert walkvec.status(prefix)["running"]
+        with pytest.raises(OutputError, match="Another walkvec"), Workspace(prefix).writing(settings):
+            pass
+        first.lock.check()
+    assert Location.at(prefix).names() == ["run.json"]
