@@ -26,6 +26,7 @@ from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import parquet_files
 from embedding_lib.walks.shards import name_shards, start_nodes, write_in_threads, write_shard
 
+_UPDATE_WALKS = 3  # times as many from a changed node, which other nodes' walks no longer visit
 _FEW_TOKENS = 1 << 25  # an update with fewer walks them sooner than the graph could be shipped
 
 
@@ -40,9 +41,12 @@ def write_walks(
     """An update walks `only` from the nodes that have changed, and may have loaded the `csr` already."""
     csr = csr or load_csr(graph, directed=settings.graph.directed)
     starts = start_nodes(csr)
-    starts = starts if only is None else starts[only[starts]]
+    per_node = settings.walk.per_node
+    if only is not None:
+        everyone, starts = len(starts), starts[only[starts]]
+        per_node *= min(_UPDATE_WALKS, everyone // max(1, len(starts)))
     rule = WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
-    walks = len(starts) * settings.walk.per_node
+    walks = len(starts) * per_node
     shards = name_shards(folder, walks, rule.length)
     if done := len(parquet_files(folder)):
         log.info("walk: %d of %d shards are there already", done, len(shards))
