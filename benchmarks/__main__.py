@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import peers, quality, stages, updates
+from benchmarks import peers, quality, stages, updates, using
 from benchmarks.datasets import SHARED, WORK
 from benchmarks.recipes import FULL, QUICK
 
@@ -16,6 +16,7 @@ _FULL_ONLY = (
     stages.corpus,
     stages.growth,
     updates.update,
+    using.results,
     quality.published,
     quality.tuning,
 )

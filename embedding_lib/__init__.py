@@ -10,8 +10,12 @@ if TYPE_CHECKING:
     from embedding_lib.inspection import status as status
     from embedding_lib.pipeline import plan as plan
     from embedding_lib.pipeline import run as run
+    from embedding_lib.reporting import report as report
+    from embedding_lib.results.embeddings import Among as Among
     from embedding_lib.results.embeddings import open_embeddings as open_embeddings
     from embedding_lib.results.embeddings import similar as similar
+    from embedding_lib.results.exports import export as export
+    from embedding_lib.results.neighbor_table import neighbors as neighbors
     from embedding_lib.runtime.errors import UserError as UserError
     from embedding_lib.runtime.errors import WalkvecError as WalkvecError
     from embedding_lib.runtime.settings import Settings as Settings
@@ -26,6 +30,10 @@ _MODULES = {
     "status": "inspection",
     "similar": "results.embeddings",
     "open_embeddings": "results.embeddings",
+    "Among": "results.embeddings",
+    "neighbors": "results.neighbor_table",
+    "export": "results.exports",
+    "report": "reporting",
     "write_sample": "ingest.sample",
     "Settings": "runtime.settings",
     "read_changes": "runtime.settings",

@@ -8,6 +8,8 @@ from embedding_lib.ingest.labels import read_labels, read_split
 from embedding_lib.link_run import USUAL_HOLDOUT, score_links
 from embedding_lib.pipeline import Changes, reading_settings
 from embedding_lib.results.embeddings import open_embeddings
+from embedding_lib.results.published import open_published
+from embedding_lib.results.stored_scores import keep_scores
 from embedding_lib.runtime.errors import OutputError, SettingsError
 from embedding_lib.runtime.progress import log, progress
 from embedding_lib.runtime.session import Cluster
@@ -54,6 +56,8 @@ def evaluate(
         with cluster, workspace.writing(chosen):
             cluster.expect(workspace.lock.file)
             scores["link_prediction"] = score_links(workspace, cluster, chosen, holdout)
+    if (run := open_published(workspace)) and (not links or run.train.fingerprint == workspace.fingerprint_of("train")):
+        keep_scores(run, scores)
     return scores
 
 

@@ -8,12 +8,17 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.contenders.ours import store_graph, store_walks
 from embedding_lib.kernels.csr import build_csr
+from embedding_lib.results.published import Published, publish
+from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
+from embedding_lib.runtime.tables import NODES, write_parquet
+from embedding_lib.runtime.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 QUICK = {"walk.per_node": 10, "walk.length": 10, "train.dim": 8, "train.threads": 1}
@@ -54,6 +59,18 @@ def command(*arguments, program=(sys.executable, "-m", "embedding_lib"), **envir
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {**os.environ, "PATH": path, **environment}
     return subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, env=env, cwd=ROOT)
+
+
+def published(folder, ids, vectors, origins=None):
+    """An OUTPUT that holds only these embeddings."""
+    workspace, nodes = Workspace(folder / "out"), Location.at(folder / "nodes")
+    write_parquet(nodes / "0.parquet", NODES, [pa.table([range(len(ids)), ids, [None] * len(ids)], schema=NODES)])
+    with workspace.writing(Settings()):
+        run = Published(
+            workspace, Stage("train", "0", workspace.embeddings, {}, 0, False), None, Settings(), {"graph": "0"}, "0"
+        )
+        publish(run, nodes, vectors, np.zeros(len(ids), np.int8) if origins is None else origins)
+    return folder / "out"
 
 
 def stored_walks(folder, edges, changes):

@@ -14,6 +14,7 @@ def test_the_python_example_runs(spark, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "edges.csv").write_text("alice,bob\nbob,carol\n")
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/usage.md").read_text(), re.DOTALL)[1], names)
+    for page in ("usage", "results"):
+        exec(re.search(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)[1], names)
     assert names["vectors"].shape == (3, 64)
     assert "'id': 'carol'" in capsys.readouterr().out

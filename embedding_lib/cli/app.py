@@ -11,10 +11,11 @@ from typing import Annotated, Any
 import typer
 
 import embedding_lib as walkvec
-from embedding_lib.cli import printing
+from embedding_lib.cli import printing, results
+from embedding_lib.cli.options import AsJson, Assignments, Config, DryRun, Input, Output, changes_from
 from embedding_lib.runtime.errors import WalkvecError
 from embedding_lib.runtime.failures import explain
-from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.progress import counted, log
 
 app = typer.Typer(
     help="Node embeddings for large graphs, as a Spark batch job.",
@@ -24,23 +25,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Input = Annotated[
-    str, typer.Argument(metavar="INPUT", help="A CORD-19 release or a graph: path, glob, URL or table:NAME.")
-]
-Output = Annotated[str, typer.Argument(metavar="OUTPUT", help="The run's folder: a path or URL.")]
-Config = Annotated[str | None, typer.Option(metavar="FILE.toml", help="A settings file.")]
-Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
-]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Show the settings, what would be reused and the memory needed.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-def _changes(config: str | None, assignments: list[str] | None) -> dict[str, Any]:
-    return walkvec.read_changes(config, assignments or ())
 
 
 def _run(source: str | None, output: str, changes: dict[str, Any], until: Any, *, dry_run: bool) -> None:
@@ -57,13 +41,13 @@ def _add_stage_commands() -> None:
         def command(
             source: Input, output: Output, config: Config = None, set_: Assignments = None, dry_run: DryRun = False
         ) -> None:
-            _run(source, output, _changes(config, set_), until, dry_run=dry_run)
+            _run(source, output, changes_from(config, set_), until, dry_run=dry_run)
 
         return command
 
     def from_output(until: str) -> Any:
         def command(output: Output, config: Config = None, set_: Assignments = None, dry_run: DryRun = False) -> None:
-            _run(None, output, _changes(config, set_), until, dry_run=dry_run)
+            _run(None, output, changes_from(config, set_), until, dry_run=dry_run)
 
         return command
 
@@ -75,6 +59,8 @@ def _add_stage_commands() -> None:
 
 
 _add_stage_commands()
+for _command in (results.similar, results.neighbors, results.export, results.report):
+    app.command()(_command)
 
 
 @app.command()
@@ -88,26 +74,10 @@ def status(output: Output, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def similar(
-    output: Output,
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="A node's id or title.")],
-    top: Annotated[int, typer.Option(min=1, help="How many to list.")] = 10,
-    include_folded: Annotated[bool, typer.Option("--all", help="Include folded nodes, which often tie.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """List the nodes nearest to one, by cosine."""
-    matches = walkvec.similar(output, query, top, include_folded=include_folded)
-    if as_json:
-        print(json.dumps(matches))
-    else:
-        printing.show_matches(matches)
-
-
-@app.command()
 def analyze(output: Output, config: Config = None, set_: Assignments = None) -> None:
     """Write each node's degree, PageRank, component, core and community."""
     began = time.perf_counter()
-    stage = walkvec.analyze(output, _changes(config, set_))
+    stage = walkvec.analyze(output, changes_from(config, set_))
     printing.show_stages([stage], time.perf_counter() - began)
 
 
@@ -133,12 +103,14 @@ def evaluate(
         repeats=repeats,
         links=links,
         holdout=holdout,
-        settings=_changes(config, set_),
+        settings=changes_from(config, set_),
     )
     if as_json:
         print(json.dumps(scores))
     else:
-        printing.show_scores(scores)
+        from embedding_lib.results.stored_scores import score_table
+
+        printing.show_table(score_table(scores))
 
 
 @app.command()
@@ -149,7 +121,7 @@ def sample(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Generate a corpus in the CORD-19 layout."""
-    print(f"{folder}: {printing.counted(walkvec.write_sample(folder, papers, full_size=full_size, seed=seed))}")
+    print(f"{folder}: {counted(walkvec.write_sample(folder, papers, full_size=full_size, seed=seed))}")
 
 
 def main(*command: str) -> None:

@@ -8,6 +8,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from embedding_lib.runtime.progress import counted
+
 if TYPE_CHECKING:
     from embedding_lib.pipeline import Plan
     from embedding_lib.results.embeddings import Match
@@ -27,10 +29,6 @@ class LogLines(logging.Handler):
 
 def show_error(message: str) -> None:
     print("error:", harmless(message, keep="\n"), file=sys.stderr)
-
-
-def counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)
 
 
 def show_stages(stages: "Sequence[Stage]", seconds: float) -> None:
@@ -70,21 +68,6 @@ def show_plan(plan: "Plan") -> None:
     print(f"\nmemory needed to train: {needed}; this machine has {gigabytes(total_memory())}")
 
 
-def show_scores(scores: Mapping[str, Any]) -> None:
-    table = [("task", "measure", "score", "on")]
-    for row in scores.get("classification", []):
-        on = f"{row['train_nodes']:,} training nodes, {row['test_nodes']:,} test nodes"
-        for name, key in (("Micro-F1", "micro_f1"), ("Macro-F1", "macro_f1")):
-            spread = f" +- {row[f'{key}_std']:.4f}" if row["splits"] > 1 else ""
-            table.append(("classification", name, f"{row[key]:.4f}{spread}", on))
-    if row := scores.get("clustering"):
-        table.append(("clustering", "NMI", f"{row['nmi']:.4f}", f"{row['nodes']:,} nodes, {row['clusters']} clusters"))
-    if row := scores.get("link_prediction"):
-        for name, key in (("AUC", "auc"), ("MRR", "mrr"), ("Hits@10", "hits_at_10")):
-            table.append(("link prediction", name, f"{row[key]:.4f}", f"{row['edges']:,} held-out edges"))
-    show_table(table)
-
-
 def show_table(table: Sequence[Sequence[str]]) -> None:
     cells = [[harmless(cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -93,4 +76,7 @@ def show_table(table: Sequence[Sequence[str]]) -> None:
 
 
 def show_matches(matches: "Sequence[Match]") -> None:
-    show_table([(f"{match['score']:6.3f}", match["id"], match["title"] or "") for match in matches])
+    def known(match: "Match") -> list[str]:
+        return [str(match.get("year", "")), f"cited {match['citations']:,}"] if "citations" in match else []
+
+    show_table([(f"{match['score']:6.3f}", match["id"], *known(match), match["title"] or "") for match in matches])

@@ -9,15 +9,21 @@ _POSITION_BITS = 33  # monotonically_increasing_id is a partition's number, then
 
 
 def ordered_nodes(edges: DataFrame, listed: DataFrame | None) -> DataFrame:
-    """(id, title, place) for each id that is listed or is an end of an edge, in order across the partitions."""
+    """(id, title, place) for each id that is listed or is an end of an edge, in order across the partitions.
+
+    A corpus's facts come before `place`. A paper's own year goes before the one that references give it.
+    """
     mentions = edges.select(F.explode(F.array("src", "dst")).alias("id"), F.lit(None).cast("string").alias("title"))
-    mentions = mentions if listed is None else mentions.unionByName(listed)
+    mentions = mentions if listed is None else mentions.unionByName(listed, allowMissingColumns=True)
     nodes = mentions.withColumn("hash", F.xxhash64("id")).repartitionByRange("hash").distinct()
     if listed is not None:
-        nodes = nodes.groupBy("hash", "id").agg(F.min("title").alias("title"))
-    return nodes.sortWithinPartitions("hash", "id").select(
-        "id", "title", F.monotonically_increasing_id().alias("place")
-    )
+        facts = [
+            F.coalesce(F.max("paper"), F.lit(False)).alias("paper"),
+            F.coalesce(F.max(F.when(F.col("paper"), F.col("year"))), F.max("year")).alias("year"),
+            F.coalesce(F.max("citations"), F.lit(0)).alias("citations"),
+        ]
+        nodes = nodes.groupBy("hash", "id").agg(F.min("title").alias("title"), *facts * ("paper" in listed.columns))
+    return nodes.sortWithinPartitions("hash", "id").drop("hash").withColumn("place", F.monotonically_increasing_id())
 
 
 def partition_starts(nodes: DataFrame) -> list[int]:
@@ -28,7 +34,7 @@ def partition_starts(nodes: DataFrame) -> list[int]:
 
 def number_nodes(nodes: DataFrame, starts: list[int]) -> DataFrame:
     start = F.lit(starts)[F.shiftright("place", _POSITION_BITS).cast("int")]
-    return nodes.select((start + F.col("place") % (1 << _POSITION_BITS)).cast("int").alias("node"), "id", "title")
+    return nodes.select((start + F.col("place") % (1 << _POSITION_BITS)).cast("int").alias("node"), *nodes.columns[:-1])
 
 
 def number_edges(edges: DataFrame, nodes: DataFrame) -> DataFrame:

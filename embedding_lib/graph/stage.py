@@ -16,16 +16,18 @@ from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage
 from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.settings import GraphSettings, Holdout
 from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import EDGES, MOST_NODES, NODES, RAW_EDGES, RAW_NODES, write_parquet
+from embedding_lib.runtime.tables import CORPUS_NODES, EDGES, MOST_NODES, NODES, RAW_EDGES, RAW_NODES, write_parquet
 
 
 def build_graph(
     spark: SparkSession, ingest: Stage, settings: GraphSettings, holdout: Holdout | None, folder: Location
 ) -> Counts:
     listed = read_frame(spark, ingest.location / "edges", RAW_EDGES)
-    titled = read_frame(spark, ingest.location / "nodes", RAW_NODES) if (ingest.location / "nodes").exists() else None
+    schema = CORPUS_NODES if "papers" in ingest.counts else RAW_NODES
+    titled = read_frame(spark, ingest.location / "nodes", schema) if (ingest.location / "nodes").exists() else None
     weights, unwalkable = _survey(listed)
     counts = {"nodes": _write_nodes(listed, titled, folder)}
+    counts |= {"papers": ingest.counts["papers"]} if "papers" in ingest.counts else {}
     nodes = read_frame(spark, folder / "nodes", NODES)
     arcs = number_edges(listed.where(is_walkable()), nodes).withColumn("kept", F.lit(True))
     if weights or settings.directed or settings.max_references:

@@ -1,5 +1,6 @@
 """Label and split files, matched to a run's nodes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,7 @@ class NodeLabels:
     rows: NDArray[np.int64]  # of the labelled nodes, ascending
     matrix: NDArray[np.bool_]  # for each of them, a column for each label
     unknown_nodes: int  # labelled in the file, but not in the graph
+    names: Sequence[str] = ()  # of the columns
 
 
 def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> NodeLabels:
@@ -54,7 +56,7 @@ def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> Node
         )
     matrix = np.zeros((len(rows), len(names)), np.bool_)
     matrix[node_of, pc.index_in(known["label"], names).to_numpy()] = True
-    return NodeLabels(rows.astype(np.int64), matrix, len(unknown))
+    return NodeLabels(rows.astype(np.int64), matrix, len(unknown), names.to_pylist())
 
 
 def read_split(

@@ -18,6 +18,7 @@ from embedding_lib.kernels.draws import Bits, below, draw, unit
 from embedding_lib.kernels.lanes import Row, Width, clip, dots, load, prefetch_row, store, zeros
 from embedding_lib.kernels.walks import Walks
 
+NOISE_POWER = 0.75  # noise is drawn by visits to this power, as in word2vec
 GROUP = 8
 SPACING = 11
 AHEAD = 12  # positions between prefetching a row and using it

@@ -1,27 +1,53 @@
 """A run's embeddings in memory, and the nodes nearest to one."""
 
 import os
-from dataclasses import dataclass
-from typing import TypedDict
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from embedding_lib.results.lookup import find_node
+from embedding_lib.results.lookup import Names
+from embedding_lib.results.nearest import Floats, inverse_lengths, nearest_rows
+from embedding_lib.results.node_facts import NodeFacts
+from embedding_lib.results.published import Published, as_matrix, published_from
 from embedding_lib.runtime.errors import OutputError, QueryError
+from embedding_lib.runtime.failures import storage_access
+from embedding_lib.runtime.machine import available_cores
+from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import ORIGINS, open_parquet
-from embedding_lib.runtime.workspace import EMBEDDINGS_FILE
+from embedding_lib.runtime.tables import ORIGINS, open_bytes
+from embedding_lib.runtime.workspace import EMBEDDINGS_FILE, Workspace
 
 TRAINED, FOLDED, UNREACHED = range(len(ORIGINS))
 
 
-class Match(TypedDict):
+class _Found(TypedDict):
     id: str
     title: str | None
     score: float
+
+
+class Match(_Found, total=False):
+    """The year, and the citations within the corpus, are there where they are known."""
+
+    year: int
+    citations: int
+
+
+class Among(NamedTuple):
+    """Which nodes a search may list. Folded nodes are left out by default, because they often tie."""
+
+    include_folded: bool = False
+    papers: bool = False  # only the corpus's own papers, not the works that they cite
+    min_degree: int = 0  # before pruning
 
 
 @dataclass(frozen=True)
@@ -30,52 +56,145 @@ class Embeddings:
 
     ids: pa.ChunkedArray
     titles: pa.ChunkedArray
-    vectors: NDArray[np.float32]
+    vectors: Floats
     origins: NDArray[np.int32]
+    run: Published | None = None
+    _scales: dict[Among, Floats] = field(default_factory=dict, repr=False)
 
-    def similar(self, query: str, top: int = 10, *, include_folded: bool = False) -> list[Match]:
-        """The nodes of highest cosine to the one with this id or title, best first."""
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __getitem__(self, ids: str | int | Iterable[str | int]) -> Floats:
+        """The vector of the node with this very id, or a row for each of several."""
+        if isinstance(ids, str) or not isinstance(ids, Iterable):
+            return np.asarray(self[[ids]][0])
+        rows = self.names.rows_of(wanted := [str(node) for node in ids])
+        if len(missing := np.flatnonzero(rows < 0)):
+            raise QueryError(f'No node has the id "{wanted[missing[0]]}".')
+        return self.vectors[rows]
+
+    def __contains__(self, node: object) -> bool:
+        return bool(self.names.rows_of([str(node)])[0] >= 0)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.ids, self.titles)
+
+    @cached_property
+    def facts(self) -> NodeFacts:
+        return NodeFacts(self.run)
+
+    def similar(self, query: str | int | NDArray[Any], top: int = 10, among: Among = Among()) -> list[Match]:
+        """The nodes of highest cosine to the one with this id or title, or to a vector. The best is first."""
+        if not isinstance(query, np.ndarray):
+            return self.nearest_to([self._with_vector(str(query), self.names.find(str(query)))], top, among)[0]
+        if query.shape != self.vectors.shape[1:] or not np.isfinite(query).all() or not query.any():
+            raise QueryError(f"A query vector must hold {self.vectors.shape[1]} finite numbers, not all 0.")
+        return self._search(query[None].astype(np.float32), [-1], top, among)[0]
+
+    def similar_to_each(
+        self,
+        queries: Sequence[str],
+        top: int = 10,
+        among: Among = Among(),
+    ) -> list[list[Match] | QueryError]:
+        """Much faster than one at a time. A query that fails gets its error, and does not stop the others."""
+        found = self._find_each(queries)
+        matches = iter(self.nearest_to([row for row in found if isinstance(row, int)], top, among))
+        return [next(matches) if isinstance(row, int) else row for row in found]
+
+    def vector_from_references(self, titles: Sequence[str]) -> Floats:
+        """A vector for a paper that the run never saw: the mean of those it cites, brought to their mean length."""
+        if isinstance(titles, str):
+            raise QueryError("Give a list of titles or ids, not one string.")
+        rows = sorted({row for row in self._find_each(titles) if isinstance(row, int)})
+        if not rows:
+            raise QueryError(f"None of the {len(titles):,} references is a node with a vector.")
+        log.info("%d of %d references are in the graph", len(rows), len(titles))
+        mean = self.vectors[rows].mean(axis=0)
+        return np.asarray(mean * inverse_lengths(mean[None]) * np.linalg.norm(self.vectors[rows], axis=1).mean())
+
+    def nearest_to(self, rows: Sequence[int], top: int, among: Among) -> list[list[Match]]:
+        return self._search(self.vectors[np.array(rows, int)], rows, top, among)
+
+    def scales(self, among: Among) -> Floats:
+        """Each vector's inverse length, or NaN if it may not be listed."""
+        if among not in self._scales:
+            allowed = self.origins <= (FOLDED if among.include_folded else TRAINED)
+            if among.papers:
+                allowed &= self.facts.papers
+            if among.min_degree:
+                allowed &= self.facts.degrees >= among.min_degree
+            self._scales.clear()
+            self._scales[among] = np.where(allowed, inverse_lengths(self.vectors), np.float32("nan"))
+        return self._scales[among]
+
+    def _find_each(self, queries: Sequence[str]) -> list[int | QueryError]:
+        found: list[int | QueryError] = []
+        for query, row in zip(queries, self.names.exact_rows(list(map(str, queries))).tolist(), strict=True):
+            try:
+                found.append(self._with_vector(query, row if row >= 0 else self.names.find(str(query), suggest=False)))
+            except QueryError as error:
+                found.append(error)
+        return found
+
+    def _with_vector(self, query: str, row: int) -> int:
+        if self.origins[row] == UNREACHED:
+            raise QueryError(f'"{query}" has no vector: no edge leads from it to any node that was trained.')
+        return row
+
+    def _search(self, queries: Floats, own_rows: Sequence[int], top: int, among: Among) -> list[list[Match]]:
         if top < 1:
             raise QueryError(f"top must be 1 or more, not {top}.")
-        node = find_node(self.ids, self.titles, str(query))
-        if self.origins[node] == UNREACHED:
-            raise QueryError(f'"{query}" has no vector: no edge leads from it to any node that was trained.')
-        lengths = np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))
-        scores = self.vectors @ self.vectors[node] / np.maximum(lengths * lengths[node], np.finfo(np.float32).tiny)
-        allowed = self.origins <= (FOLDED if include_folded else TRAINED)
-        allowed[node] = False
-        rows = np.flatnonzero(allowed)
-        if len(rows) > top:
-            rows = rows[np.argpartition(-scores[rows], top)[:top]]
+        rows, scores = nearest_rows(self.vectors, self.scales(among), queries, top + 1)
         return [
-            Match(id=self.ids[row].as_py(), title=self.titles[row].as_py(), score=round(float(scores[row]), 6))
-            for row in rows[np.lexsort((rows, -scores[rows]))].tolist()
+            [self._match(row, score) for row, score in zip(*best, strict=True) if row not in (own, -1)][:top]
+            for own, *best in zip(own_rows, rows.tolist(), scores.tolist(), strict=True)
         ]
+
+    def _match(self, row: int, score: float) -> Match:
+        match = Match(id=self.ids[row].as_py(), title=self.titles[row].as_py(), score=round(score, 6))
+        match.update(self.facts.shown(row))  # type: ignore[typeddict-item]
+        return match
 
 
 def open_embeddings(output: "str | os.PathLike[str]") -> Embeddings:
-    """Load OUTPUT/embeddings.parquet."""
-    root = Location.at(output)
-    source = root if root.name == EMBEDDINGS_FILE else root / EMBEDDINGS_FILE
-    if not source.exists():
-        raise OutputError(f"{root} holds no embeddings. Make them with `walkvec run INPUT OUTPUT`.")
-    try:
-        with open_parquet(source) as file:
-            table = file.read(["id", "title", "origin"])
-            vectors, first = np.empty((0, 0), np.float32), 0
-            for group in range(file.num_row_groups):  # a row group at a time, so that the matrix is held once
-                lists = file.read_row_group(group, ["vector"])["vector"]
-                rows = pc.list_flatten(lists).to_numpy().reshape(len(lists), -1)
-                vectors = vectors if first else np.empty((len(table), rows.shape[1]), np.float32)
-                vectors[first : first + len(rows)] = rows
-                first += len(rows)
-    except pa.ArrowInvalid:
-        raise OutputError(f"{source} is damaged. Run `walkvec train OUTPUT` to write it again.") from None
-    return Embeddings(table["id"], table["title"], vectors, pc.index_in(table["origin"], pa.array(ORIGINS)).to_numpy())
+    """Load OUTPUT/embeddings.parquet, local or remote."""
+    given = Location.at(output)
+    workspace = Workspace((given.parent if given.name == EMBEDDINGS_FILE else given).url)
+    with storage_access(f"read {workspace.embeddings}"):
+        if not workspace.embeddings.exists():
+            raise OutputError(f"{workspace.root} holds no embeddings. Make them with `walkvec run INPUT OUTPUT`.")
+        with suppress(pa.ArrowInvalid), open_bytes(workspace.embeddings) as stream:
+            return _load(stream, workspace)
+    raise OutputError(f"{workspace.embeddings} is damaged. Run `walkvec train OUTPUT` to write it again.")
+
+
+def _load(stream: pa.NativeFile, workspace: Workspace) -> Embeddings:
+    """Threads decode a row group each. They share one open file, so a run that replaces it cannot mix two."""
+    metadata = pq.ParquetFile(stream).metadata
+    run = published_from(workspace, metadata.metadata or {})
+    firsts = np.cumsum([0, *(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))])
+    vectors = np.empty((metadata.num_rows, metadata.row_group(0).column(2).num_values // firsts[1]), np.float32)
+
+    def decode(group: int) -> pa.Table:
+        file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=["origin"])
+        table = file.read_row_group(group, use_threads=False)
+        vectors[firsts[group] : firsts[group + 1]] = as_matrix(table["vector"])
+        origins = table["origin"].combine_chunks()
+        origins = pc.index_in(origins.dictionary, pa.array(ORIGINS)).take(origins.indices)
+        return table.select(["id", "title"]).append_column("origin", origins)
+
+    with ThreadPoolExecutor(min(8, available_cores())) as pool:
+        table = pa.concat_tables(pool.map(decode, range(metadata.num_row_groups)))
+    return Embeddings(table["id"], table["title"], vectors, table["origin"].to_numpy(), run)
 
 
 def similar(
-    output: "str | os.PathLike[str]", query: str, top: int = 10, *, include_folded: bool = False
+    output: "str | os.PathLike[str]",
+    query: str,
+    top: int = 10,
+    among: Among = Among(),
 ) -> list[Match]:
     """The nodes nearest to the one with this id or title. For many queries, call `open_embeddings` once."""
-    return open_embeddings(output).similar(query, top, include_folded=include_folded)
+    return open_embeddings(output).similar(query, top, among)

@@ -1,7 +1,7 @@
 """embeddings.parquet: one file, replaced in one step, whose footer says what made it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,11 +48,13 @@ class Published:
 
 
 def open_published(workspace: Workspace) -> Published | None:
-    if (footer := read_footer(workspace.embeddings)) is None:
-        return None
-    train = Stage(
-        "train", footer["fingerprint"], workspace.embeddings, footer["counts"], footer["seconds"], reused=True
-    )
+    metadata = _read_metadata(workspace.embeddings)
+    return None if metadata is None else published_from(workspace, metadata)
+
+
+def published_from(workspace: Workspace, metadata: Mapping[bytes, bytes]) -> Published:
+    footer = _footer(workspace.embeddings, metadata)
+    train = Stage("train", footer["fingerprint"], workspace.embeddings, footer["counts"], footer["seconds"], True)
     settings = Settings().changed(footer["settings"])
     return Published(workspace, train, footer["input"], settings, footer["stages"], footer["recipe"])
 
@@ -92,7 +94,11 @@ def read_vectors(source: Location) -> Iterator[tuple[slice, NDArray[np.float32]]
     with open_parquet(source) as file:
         for group in range(file.num_row_groups):
             lists = file.read_row_group(group, ["vector"])["vector"]
-            yield slice(first, first := first + len(lists)), pc.list_flatten(lists).to_numpy().reshape(len(lists), -1)
+            yield slice(first, first := first + len(lists)), as_matrix(lists)
+
+
+def as_matrix(lists: pa.ChunkedArray) -> NDArray[np.float32]:
+    return np.asarray(pc.list_flatten(lists).to_numpy().reshape(len(lists), -1))
 
 
 def with_footer(schema: pa.Schema, stage: Stage, **more: Any) -> pa.Schema:
@@ -102,16 +108,22 @@ def with_footer(schema: pa.Schema, stage: Stage, **more: Any) -> pa.Schema:
 
 def read_footer(source: Location) -> dict[str, Any] | None:
     """None if the file is missing or is one of ours cut short. A file that someone else put there is an error."""
+    metadata = _read_metadata(source)
+    return None if metadata is None else _footer(source, metadata)
+
+
+def _read_metadata(source: Location) -> Mapping[bytes, bytes] | None:
     if not source.exists():
         return None
     try:
         with open_parquet(source) as file:
-            metadata = file.schema_arrow.metadata or {}
+            return file.schema_arrow.metadata or {}
     except pa.ArrowInvalid:
         with source.open() as stream:
-            if b"PAR1".startswith(stream.read(4)):
-                return None
-        metadata = {}
+            return None if b"PAR1".startswith(stream.read(4)) else {}
+
+
+def _footer(source: Location, metadata: Mapping[bytes, bytes]) -> dict[str, Any]:
     if _FOOTER_KEY not in metadata:
-        raise OutputError(f"{source} was not written by walkvec. Move it away, or choose another OUTPUT.")
+        raise OutputError(f"{source} was not written by walkvec. Move it away, or write somewhere else.")
     return dict(json.loads(metadata[_FOOTER_KEY]))

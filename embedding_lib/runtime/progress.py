@@ -3,12 +3,16 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 log = logging.getLogger("walkvec")
 
 _SECONDS_BETWEEN_LINES = 15
+
+
+def counted(counts: Mapping[str, float]) -> str:
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from embedding_lib.runtime.storage import Location
 RAW_NODES = pa.schema([("id", pa.string()), ("title", pa.string())])
 RAW_EDGES = pa.schema([("src", pa.string()), ("dst", pa.string()), ("weight", pa.float64())])  # null: unweighted
 NODES = pa.schema([("node", pa.int32()), ("id", pa.string()), ("title", pa.string())])
+CORPUS_FACTS = pa.schema([("paper", pa.bool_()), ("year", pa.int32()), ("citations", pa.int32())])
+CORPUS_NODES = pa.schema([*RAW_NODES, *CORPUS_FACTS])  # CORD-19's nodes have these columns too, in both stages
 EDGES = pa.schema([("src", pa.int32()), ("dst", pa.int32()), ("weight", pa.float64())])
 # Columns without nulls need no definition levels, which are a large part of the time to read and write them.
 WALKS = pa.schema([pa.field("walk", pa.list_(pa.field("element", pa.int32(), nullable=False)), nullable=False)])
@@ -29,6 +31,7 @@ ANALYSIS = pa.schema(
         ("community", "int32"),
     ]
 )
+NEIGHBORS = pa.schema([("id", pa.string()), ("rank", pa.int32()), ("neighbor", pa.string()), ("score", pa.float32())])
 ORIGINS = ("trained", "folded", "unreached")
 MOST_NODES = 2**31 - 1  # node numbers are 32-bit
 
@@ -47,13 +50,16 @@ def write_parquet(target: Location, schema: pa.Schema, batches: Iterable[Any], *
 
 
 @contextmanager
+def open_bytes(source: Location) -> Iterator[pa.NativeFile]:
+    """Arrow reads a local file itself, without the GIL."""
+    with pa.OSFile(source.path) if source.is_local else pa.PythonFile(source.open(), "r") as stream:
+        yield stream
+
+
+@contextmanager
 def open_parquet(source: Location) -> Iterator[pq.ParquetFile]:
-    if source.is_local:  # read by Arrow itself, without the GIL
-        with pa.OSFile(source.path) as stream:
-            yield pq.ParquetFile(stream)
-    else:
-        with source.open() as stream:
-            yield pq.ParquetFile(stream)
+    with open_bytes(source) as stream:
+        yield pq.ParquetFile(stream)
 
 
 def count_rows(source: Location) -> int:

@@ -10,6 +10,7 @@ from embedding_lib.kernels.compiling import Bools, Floats, Ints
 from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.settings import WORD2VEC_RATE, Settings
 from embedding_lib.train.corpus import Corpus
+from embedding_lib.train.loss import LossCurve, empty_curve
 from embedding_lib.train.model_file import Checkpoint
 from embedding_lib.train.schedule import Schedule
 
@@ -51,11 +52,17 @@ def train_gensim(corpus: Corpus, chosen: Settings, checkpoint: Checkpoint) -> tu
     )
     visited = np.flatnonzero(visits)
     model.build_vocab_from_freq(dict(zip(visited.tolist(), visits[visited].tolist(), strict=True)))
+    nodes, rows = np.array(model.wv.index_to_key), np.zeros(corpus.nodes, np.int64)
+    rows[nodes] = np.arange(len(nodes))
     before, total = _checksums(model.wv.vectors), int(visits.sum()) * settings.epochs
     with progress("training", total) as report:
         schedule = Schedule(total, report)
-        state = {"inputs": model.wv.vectors, "outputs": model.syn1 if softmax else model.syn1neg, "visits": visits}
-        checkpoint.restore(state := state | schedule.state)
+        matrices, curve = (model.wv.vectors, model.syn1 if softmax else model.syn1neg), empty_curve()
+        state = {"inputs": matrices[0], "outputs": matrices[1], "visits": visits, "loss": curve} | schedule.state
+        checkpoint.restore(state)
+        loss = None if softmax else LossCurve(corpus, settings, visits, rows)
+        if loss:
+            loss.record(curve, schedule.share_done, *matrices)
         for stretch in checkpoint.stretches(state, len(corpus.shards) * settings.epochs):
             for number in stretch:
                 sentences, tokens = _Sentences(corpus, number), corpus.tokens_in(number)
@@ -64,9 +71,11 @@ def train_gensim(corpus: Corpus, chosen: Settings, checkpoint: Checkpoint) -> tu
                 model.train(sentences, total_words=tokens, epochs=1, start_alpha=rate * first, end_alpha=rate * last)
                 if sentences.error:
                     raise sentences.error
+                if loss:
+                    loss.record(curve, schedule.share_done, *matrices)
 
-    nodes, learned = np.array(model.wv.index_to_key), model.wv.vectors
-    del model, state  # and the output matrix, to make room
+    learned = model.wv.vectors
+    del model, state, matrices  # and the output matrix, to make room
     vectors, trained = np.zeros((corpus.nodes, settings.dim), np.float32), np.zeros(corpus.nodes, np.bool_)
     vectors[nodes], trained[nodes] = learned, _checksums(learned) != before
     return vectors, trained

@@ -11,19 +11,19 @@ from embedding_lib.kernels.alias import alias_table
 from embedding_lib.kernels.compiling import Bools, Floats, Longs
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.lanes import padded, width_of
-from embedding_lib.kernels.skipgram import Vocabulary, fill_batch, new_batch, train_batch
+from embedding_lib.kernels.skipgram import NOISE_POWER, Vocabulary, fill_batch, new_batch, train_batch
 from embedding_lib.kernels.walks import Walks
 from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.settings import WORD2VEC_RATE, Settings, TrainSettings
 from embedding_lib.train.averaging import Averager
 from embedding_lib.train.corpus import Corpus
+from embedding_lib.train.loss import LossCurve, empty_curve
 from embedding_lib.train.model_file import Checkpoint, State
 from embedding_lib.train.schedule import Schedule
 from embedding_lib.train.updates import Update
 
 _BATCH_TOKENS = 1 << 14  # small enough for a batch's buffers to stay in the cache
 _FEWEST_RATE_STEPS = 100
-_NOISE_POWER = 0.75
 
 
 def train_native(
@@ -36,7 +36,7 @@ def train_native(
     state: State = {"inputs": inputs[:, : settings.dim], "outputs": outputs[:, : settings.dim]}
     with Averager(graph, corpus.threads) as averager, progress("training", total) as report:
         schedule = Schedule(total, report)
-        state |= {"visits": visits, "paired": paired} | schedule.state
+        state |= {"visits": visits, "paired": paired, "loss": (curve := empty_curve())} | schedule.state
         if not checkpoint.restore(state):
             if update:
                 update.start(state, [inputs, outputs], chosen.seed)
@@ -46,11 +46,13 @@ def train_native(
             np.maximum(visits, walked, out=visits)
         del walked
         vocabulary, rate = build_vocabulary(visits, paired, settings), first_rate(visits, settings)
+        loss = LossCurve(corpus, settings, visits)
 
         def descend(stream: Iterator[tuple[int, Walks]]) -> None:
             batch = new_batch(_BATCH_TOKENS + 10_000, settings.window)
             for number, walks in stream:
                 for first, part in _cut(walks, min(_BATCH_TOKENS, total // _FEWEST_RATE_STEPS + 1)):
+                    loss.record(curve, schedule.share_done, inputs, outputs)
                     draws = np.uint64(hash((chosen.seed, number, first)) % 2**64)
                     kept = fill_batch(part, vocabulary, settings.window, draws, batch)
                     share = sum(schedule.advance(int(part.offsets[-1] - part.offsets[0]))) / 2
@@ -58,6 +60,7 @@ def train_native(
 
         for passes in checkpoint.stretches(state, len(corpus.shards) * settings.epochs):
             corpus.share(corpus.threads, passes, descend)
+            loss.record(curve, schedule.share_done, inputs, outputs)
         inputs += outputs
         inputs[~paired] = 0
         return averager.finish(inputs, outputs, settings.smoothing), paired
@@ -81,7 +84,7 @@ def build_vocabulary(visits: Longs, paired: Bools, settings: TrainSettings) -> V
     if settings.subsample:  # word2vec's formula
         ratio = settings.subsample * visits.sum() / np.maximum(visits, 1)
         keep = np.minimum(np.sqrt(ratio) + ratio, 1).astype(np.float32)
-    return Vocabulary(keep, *alias_table(np.power(visits, _NOISE_POWER)), paired)
+    return Vocabulary(keep, *alias_table(np.power(visits, NOISE_POWER)), paired)
 
 
 def _cut(walks: Walks, tokens: int) -> Iterator[tuple[int, Walks]]:

@@ -15,6 +15,10 @@ class Schedule:
         self._lock = Lock()
         self.state = {"tokens": self._done}  # for a checkpoint
 
+    @property
+    def share_done(self) -> float:
+        return int(self._done[0]) / max(self._total, 1)
+
     def advance(self, tokens: int) -> tuple[float, float]:
         """The rates at the start and at the end of the next `tokens`, as shares of the first rate."""
         with self._lock:

@@ -1,11 +1,14 @@
 """The command line, in processes of its own."""
 
 import json
+import re
 import sys
+from collections import Counter
 
 import pytest
 
 from embedding_lib.cli.printing import harmless
+from embedding_lib.ingest.sample import reference_lists
 from embedding_lib.ingest.sample_titles import title_of
 from tests.support import command, write_edges
 
@@ -28,8 +31,24 @@ def test_a_run_logs_plain_lines_and_prints_a_summary(job):
 
 def test_similar_papers_share_the_planted_topic(job):
     matches = json.loads(command("similar", job[0] / "out", title_of(1).upper(), "--json", "--top", 20).stdout)
-    assert [match.keys() for match in matches] == [{"id", "title", "score"}] * 20
+    assert all({"id", "title", "score", "citations"} <= match.keys() for match in matches) and len(matches) == 20
     assert sum("influenza" in match["title"] for match in matches) >= 16
+
+
+def test_a_file_of_queries_can_keep_to_papers_and_shows_years_and_citations(job):
+    (job[0] / "queries.txt").write_bytes(f'\ufeffp0000001\r\n\r\nnothing\r\n"{title_of(2)}" \r\n'.encode())
+    result = command("similar", job[0] / "out", "--queries", job[0] / "queries.txt", "--papers", "--json", "--top", 50)
+    assert (result.returncode, result.stderr) == (2, "error: 1 of 3 queries have no answer.\n")
+    first, missing, last = json.loads(result.stdout)
+    assert "No node" in missing["error"]
+    cited = Counter(work for works in reference_lists(240) for work in works)
+    for match in first["matches"] + last["matches"]:
+        paper = int(match["id"].removeprefix("p"))
+        assert (match["citations"], match.get("year")) == (cited[paper], 1980 + paper % 40 if cited[paper] else None)
+
+    shown = command("similar", job[0] / "out", "p0000001", "--min-degree", 5).stdout.splitlines()
+    works = [re.search(r" (19|20)\d\d +cited (\d+) ", line) for line in shown if " p0" not in line]
+    assert works and all(int(work[2]) >= 5 for work in works)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +76,7 @@ def test_a_dry_run_shows_settings_reuse_and_memory_and_writes_nothing(job):
         (("run", "{}/missing", "{}/out"), {}, "does not exist"),
         (("run", "{}/e.tsv", "{}/out", "--set", "walk.lenght=3"), {}, 'Did you mean "walk.length"'),
         (("run", "{}/e.tsv", "{}/out"), {"JAVA_HOME": "/nowhere"}, "Java 17"),
-        (("run", "{}/e.tsv", "{}/e.tsv/out"), {}, "Cannot create"),
+        (("run", "{}/e.tsv", "{}/e.tsv/out"), {}, "Not a directory"),
         (
             ("run", "{}/e.tsv", "{}/out", "--set", "graph.min_core=2", "--set", "spark.graphframes_jar=no.jar"),
             {},

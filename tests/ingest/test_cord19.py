@@ -60,7 +60,7 @@ def write_release(root):
 
 def ingest(spark, source, output, **settings):
     stage = walkvec.run(source, output, {"input": settings}, spark=spark, until="ingest")["ingest"]
-    nodes = rows(stage.location / "nodes")
+    nodes = [node for node in rows(stage.location / "nodes") if node["paper"] is not False]
     titles = {node["id"]: node["title"] for node in nodes}
     assert len(titles) == len(nodes)
     return titles, sorted((edge["src"], edge["dst"]) for edge in rows(stage.location / "edges")), stage.counts
@@ -185,3 +185,19 @@ def test_full_size_sample_files_are_as_large_as_real_ones_and_overwrite_nothing(
     assert 115_000 < sum(path.stat().st_size for path in tmp_path.rglob("*.json")) / 40 < 135_000
     with pytest.raises(OutputError):
         walkvec.write_sample(tmp_path, 1)
+
+
+def test_years_and_citations_reach_the_graph(spark, tmp_path):
+    (tmp_path / "in").mkdir()
+    for paper, year in enumerate([2003, 1918, 2003, "n.d.", 20031, None]):
+        entries = {"B0": {"title": BATS, "year": year}, "B1": {"title": SPREAD, "year": 1999}}
+        (tmp_path / f"in/p{paper}.json").write_text(json.dumps({"paper_id": f"p{paper}", "bib_entries": entries}))
+    (tmp_path / "in/metadata.csv").write_text(f"sha,title,publish_time\np0,{SPREAD},2020-03-13\np1,,2008 Mar 4\n")
+    graph = walkvec.run(tmp_path / "in", tmp_path / "out", spark=spark, until="graph")["graph"]
+    facts = {node["id"]: (node["paper"], node["year"], node["citations"]) for node in rows(graph.location / "nodes")}
+    assert [facts[node] for node in (work(BATS), "p0", "p1", "p2")] == [
+        (False, 2003, 6),
+        (True, 2020, 5),
+        (True, 2008, 0),
+        (True, None, 0),
+    ]

@@ -1,18 +1,22 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.metrics.pairwise import cosine_similarity
 
-from embedding_lib.results.embeddings import FOLDED, TRAINED, UNREACHED, Embeddings
-from embedding_lib.results.lookup import find_node
+from embedding_lib.results.embeddings import FOLDED, TRAINED, UNREACHED, Among, Embeddings
+from embedding_lib.results.lookup import Names
+from embedding_lib.results.nearest import inverse_lengths, nearest_rows
 from embedding_lib.runtime.errors import QueryError
+from embedding_lib.runtime.title_keys import title_key
 
 TITLES = ["Bats of the Rhône: a survey", "박쥐의 생태", "Twice", "twice!", None, "H1N1 in pigs", "Alone"]
 IDS = ["a", "b", "c", "d", "PMC7", "7", "z"]
 
 
 def find(query, ids=IDS, titles=TITLES):
-    return find_node(pa.chunked_array([ids]), pa.chunked_array([titles], pa.string()), query)
+    return Names(pa.chunked_array([ids]), pa.chunked_array([titles], pa.string())).find(query)
 
 
 @pytest.fixture
@@ -65,9 +69,63 @@ def test_similar_ranks_trained_nodes_by_cosine(embeddings):
 
 def test_folded_nodes_can_be_asked_about_but_are_listed_only_on_request(embeddings):
     assert len(embeddings.similar("7")) == 5
-    assert {match["id"] for match in embeddings.similar("a", include_folded=True)} == {"b", "c", "d", "PMC7", "7"}
+    assert {match["id"] for match in embeddings.similar("a", among=Among(include_folded=True))} == {
+        "b",
+        "c",
+        "d",
+        "PMC7",
+        "7",
+    }
 
 
 def test_a_node_without_a_vector_says_why(embeddings):
     with pytest.raises(QueryError, match="no vector: no edge leads"):
         embeddings.similar("Alone")
+
+
+@given(st.lists(st.text("aB1 -é\u0301ß박", max_size=5), min_size=1, max_size=8), st.text("Ab1 .eés박", max_size=5))
+def test_the_quick_search_for_a_title_finds_what_comparing_every_key_does(titles, query):
+    same = [row for row, title in enumerate(titles) if title == query]
+    same = same or [row for row, title in enumerate(titles) if title_key(title) == title_key(query) != b""]
+    names = Names(
+        pa.chunked_array([[f"id{n}" for n in range(len(titles))]]), pa.chunked_array([titles[:1], titles[1:]], "string")
+    )
+    if len(same) == 1:
+        assert names.find(query) == same[0]
+    else:
+        with pytest.raises(QueryError, match=f"matches {len(same)} nodes" if same else "No node"):
+            names.find(query, suggest=False)
+
+
+@given(st.integers(1, 3000), st.integers(1, 300), st.integers(1, 40), st.floats(0, 1))
+def test_the_blockwise_search_equals_sorting_all_cosines(nodes, queries, top, share):
+    random = np.random.default_rng(nodes)
+    vectors, asked = (random.normal(size=(rows, 5)).astype(np.float32) for rows in (nodes, queries))
+    allowed = random.random(nodes) < share
+    rows, scores = nearest_rows(vectors, np.where(allowed, inverse_lengths(vectors), np.nan), asked, top)
+    cosines = np.where(allowed, cosine_similarity(asked, vectors), -np.inf)
+    np.testing.assert_allclose(scores, -np.sort(-cosines)[:, :top], atol=1e-5)
+    np.testing.assert_allclose(np.where(rows < 0, -np.inf, np.take_along_axis(cosines, rows, 1)), scores, atol=1e-5)
+
+
+def test_vectors_are_got_by_exact_id(embeddings):
+    assert (embeddings[7] == embeddings.vectors[5]).all()
+    assert (embeddings[["b", "a", "b"]] == embeddings.vectors[[1, 0, 1]]).all()
+    assert "PMC7" in embeddings and "pmc7" not in embeddings
+    with pytest.raises(QueryError, match='"A"'):
+        embeddings[["a", "A"]]
+
+
+def test_one_bad_query_does_not_stop_the_others(embeddings):
+    answers = embeddings.similar_to_each(["a", "nobody", "h1n1 IN PIGS", "Alone", "TWICE", "Twice"], 2)
+    assert [isinstance(answer, QueryError) for answer in answers] == [False, True, False, True, True, False]
+    for at, node in ((0, "a"), (2, "7"), (5, "c")):
+        assert [match["id"] for match in answers[at]] == [match["id"] for match in embeddings.similar(node, 2)]
+
+
+def test_an_unseen_paper_lies_between_the_references_that_are_known(embeddings):
+    vector = embeddings.vector_from_references(["bats of the rhone, a survey", "박쥐의 생태", "Unknown", "Alone"])
+    assert cosine_similarity([vector], [embeddings.vectors[:2].sum(axis=0)])[0, 0] == pytest.approx(1)
+    assert embeddings.similar(embeddings.vector_from_references(["b"]))[0]["id"] == "b"
+    with pytest.raises(QueryError, match="None of the 1 references"):
+        embeddings.vector_from_references(["Unknown"])

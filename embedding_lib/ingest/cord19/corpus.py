@@ -15,7 +15,7 @@ from embedding_lib.runtime.frames import read_frame, run_tasks, table_frame, wri
 from embedding_lib.runtime.manifests import SCRATCH, Counts
 from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.storage import File, Location
-from embedding_lib.runtime.tables import RAW_NODES, write_parquet
+from embedding_lib.runtime.tables import CORPUS_FACTS, CORPUS_NODES, read_folder, write_parquet
 
 
 def ingest_corpus(spark: SparkSession, name: str, files: list[File], max_skipped: float, folder: Location) -> Counts:
@@ -40,9 +40,10 @@ def ingest_corpus(spark: SparkSession, name: str, files: list[File], max_skipped
     edges = write_frame(citation_edges(citations), folder / "edges")
     if not edges:
         raise InputError(f"No parse in {name} has a titled reference, so there is no graph.")
-    works = write_frame(cited_works(citations), folder / "nodes")
-    titles = pa.table([[paper.id for paper in papers], [paper.title for paper in papers]], schema=RAW_NODES)
-    write_parquet(folder / "nodes" / "papers.parquet", RAW_NODES, [titles])
+    write_frame(cited_nodes(citations), folder / "nodes")
+    works = read_folder(folder / "nodes", CORPUS_FACTS)["paper"].null_count
+    own = [{"id": paper.id, "title": paper.title, "paper": True, "year": paper.year} for paper in papers]
+    write_parquet(folder / "nodes" / "papers.parquet", CORPUS_NODES, [pa.Table.from_pylist(own, CORPUS_NODES)])
     return {"parses": len(parses), "papers": len(papers), "cited_works": works, "edges": edges, **_dropped(papers)} | {
         "skipped_files": len(broken)
     }
@@ -61,11 +62,24 @@ def citation_edges(citations: DataFrame) -> DataFrame:
     return citations.select("src", F.coalesce("paper", "work").alias("dst"), F.lit(None).cast("double").alias("weight"))
 
 
-def cited_works(citations: DataFrame) -> DataFrame:
-    """The works outside the corpus, each under its commonest spelling."""
-    spellings = citations.where(F.col("paper").isNull()).repartition("work").groupBy("work", "spelling").count()
-    commonest = spellings.groupBy("work").agg(F.max(F.struct("count", "spelling")).alias("best"))
-    return commonest.select(F.col("work").alias("id"), F.trim("best.spelling").alias("title"))
+def cited_nodes(citations: DataFrame) -> DataFrame:
+    """Each work outside the corpus under its commonest spelling, with the median year given for that spelling.
+
+    A cited paper gets a row too, for its citations: without a title, and with `paper` false to yield to its own row.
+    """
+    outside, years = F.col("paper").isNull(), F.array_sort(F.collect_list("year"))
+    named = citations.where(outside | (F.col("paper") != F.col("src"))).select(
+        F.coalesce("paper", "work").alias("id"), F.when(outside, F.col("spelling")).alias("spelling"), "year"
+    )
+    spellings = named.repartition("id").groupBy("id", "spelling").agg(F.count("*").alias("count"), years.alias("years"))
+    median = F.get("years", F.shiftright(F.size("years"), 1)).alias("year")
+    nodes = spellings.groupBy("id").agg(
+        F.max(F.struct("count", "spelling", median)).alias("best"), F.sum("count").alias("all")
+    )
+    paper = F.when(F.col("best.spelling").isNull(), False).alias("paper")
+    return nodes.select(
+        "id", F.trim("best.spelling").alias("title"), paper, "best.year", F.col("all").cast("int").alias("citations")
+    )
 
 
 def _find_twins(references: DataFrame, unlisted: list[Parse], scratch: Location) -> dict[str, str]:

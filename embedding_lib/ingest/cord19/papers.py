@@ -1,10 +1,11 @@
 """Which parses are one paper, what it is called, and which references name it. One entry a file, on the driver."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from embedding_lib.ingest.cord19.parses import Parse
+from embedding_lib.ingest.cord19.parses import YEARS, Parse
 from embedding_lib.ingest.cord19.titles import are_boilerplate, work_id
 from embedding_lib.ingest.tabular.columns import Column, plain_name
 from embedding_lib.ingest.tabular.reader import read_blocks
@@ -16,7 +17,8 @@ from embedding_lib.runtime.title_keys import title_key
 SPECIFIC_KEY_BYTES = 24  # a shorter title, such as "Viral pneumonia", is often that of several works
 
 _METADATA_COLUMNS = tuple(
-    Column(name, (plain_name(name),), required=name == "sha") for name in ("cord_uid", "sha", "pmcid", "title")
+    Column(name, (plain_name(name),), required=name == "sha")
+    for name in ("cord_uid", "sha", "pmcid", "title", "publish_time")
 )
 
 
@@ -26,6 +28,7 @@ class Listing(NamedTuple):
     group: str
     cord_uid: str
     title: str
+    year: int | None
 
 
 class Paper(NamedTuple):
@@ -33,6 +36,7 @@ class Paper(NamedTuple):
     title: str | None
     parse: Parse  # the one whose references count
     keys: list[bytes]  # of every title that it goes by
+    year: int | None
 
 
 def read_listings(metadata: Iterable[tuple[str, Location]], parses: list[Parse]) -> dict[str, Listing]:
@@ -43,14 +47,20 @@ def read_listings(metadata: Iterable[tuple[str, Location]], parses: list[Parse])
         try:
             for block in read_blocks(location, _METADATA_COLUMNS, TextSettings(header=True, comments="")):
                 cells = [block.texts(column.role) for column in _METADATA_COLUMNS]
-                for cord_uid, shas, pmcid, title in zip(*cells, strict=True):
+                for cord_uid, shas, pmcid, title, published in zip(*cells, strict=True):
                     paper_ids = [*(sha.strip() for sha in shas.split(";")), pmcid]
                     for paper_id in wanted.intersection(paper_ids):
-                        listing = Listing(cord_uid or shas or pmcid, cord_uid, " ".join(title.split()))
+                        listing = Listing(
+                            cord_uid or shas or pmcid, cord_uid, " ".join(title.split()), _year(published)
+                        )
                         listings[paper_id] = min(listing, listings.get(paper_id, listing), key=_preference)
         except InputError as error:
             raise InputError(str(error).replace(location.url, name)) from None
     return listings
+
+
+def _year(date: str) -> int | None:
+    return next((year for year in map(int, re.findall(r"\b\d{4}\b", date)) if year in YEARS), None)
 
 
 def _preference(listing: Listing) -> tuple[bool, str, bool, str]:
@@ -78,7 +88,8 @@ def group_papers(parses: list[Parse], listings: dict[str, Listing], twins: dict[
         ]
         paper_id = (listed and listed[0].cord_uid) or members[0].paper_id
         own_keys = [key for key in dict.fromkeys(keys[name] for name in names) if key not in junk]
-        papers.append(Paper(paper_id, names[0] if names else None, members[0], own_keys))
+        year = next((entry.year for entry in listed if entry.year), None)
+        papers.append(Paper(paper_id, names[0] if names else None, members[0], own_keys, year))
     return sorted(papers, key=lambda paper: paper.id)
 
 

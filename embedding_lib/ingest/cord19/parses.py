@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -15,13 +15,15 @@ from embedding_lib.runtime.tables import read_batches, write_parquet
 from embedding_lib.runtime.title_keys import title_key
 
 PACKED = pa.schema([("name", pa.string()), ("content", pa.large_binary())])
-REFERENCES = pa.schema([("parse", pa.int64()), ("work", pa.string()), ("spelling", pa.string())])
+REFERENCES = pa.schema([("parse", pa.int64()), ("work", pa.string()), ("spelling", pa.string()), ("year", pa.int32())])
+YEARS = range(1500, 2100)  # a parser takes other numbers for years too
 
 _PARSE_NAME = re.compile(r"(^|/)([0-9a-f]{40}|PMC\d+\.xml)\.json$")
 
 
 class _Titled(msgspec.Struct, gc=False):
     title: str | None = None
+    year: Any = None
 
 
 class _Document(msgspec.Struct, gc=False):
@@ -72,16 +74,16 @@ class Bundle:
 def parse_bundle(bundle: Bundle, references: Location) -> Parsed:
     """Write the bundle's distinct references into the folder `references`, and return the rest."""
     documents, broken = _decode(bundle)
-    spellings = [[entry.title or "" for entry in (document.bib_entries or {}).values()] for document in documents]
-    keys = [[title_key(spelling) for spelling in listed] for listed in spellings]
+    entries = [list((document.bib_entries or {}).values()) for document in documents]
+    keys = [[title_key(entry.title or "") for entry in listed] for listed in entries]
     boilerplate = iter(are_boilerplate([key for listed in keys for key in listed]))
     parses: list[Parse] = []
     numbers: list[int] = []
     works: list[str] = []
-    shown: list[str] = []
-    for document, its_spellings, its_keys in zip(documents, spellings, keys, strict=True):
+    shown: list[_Titled] = []
+    for document, its_entries, its_keys in zip(documents, entries, keys, strict=True):
         title = " ".join(((document.metadata and document.metadata.title) or "").split())
-        titled = [pair for pair, junk in zip(zip(its_keys, its_spellings, strict=True), boilerplate) if not junk]  # noqa: B905
+        titled = [pair for pair, junk in zip(zip(its_keys, its_entries, strict=True), boilerplate) if not junk]  # noqa: B905
         cited = dict(reversed(titled))
         cited.pop(b"", None)
         untitled = its_keys.count(b"")
@@ -93,7 +95,8 @@ def parse_bundle(bundle: Bundle, references: Location) -> Parsed:
         numbers += [number] * len(cited)
         works += map(work_id, cited)
         shown += cited.values()
-    table = pa.table([numbers, works, shown], schema=REFERENCES)
+    years = [entry.year if entry.year.__class__ is int and entry.year in YEARS else None for entry in shown]
+    table = pa.table([numbers, works, [entry.title for entry in shown], years], schema=REFERENCES)
     write_parquet(references / f"part-{bundle.number:05}.parquet", REFERENCES, [table], write_statistics=False)
     return Parsed(parses, broken)
 

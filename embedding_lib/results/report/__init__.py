@@ -1,0 +1,1 @@
+"""The HTML report: what it says, what it draws, and its page."""

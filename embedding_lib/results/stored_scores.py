@@ -1,0 +1,40 @@
+"""The scores that `evaluate` has found for the published embeddings. They are removed along with their model."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from embedding_lib.results.published import Published
+from embedding_lib.runtime.errors import WalkvecError
+from embedding_lib.runtime.failures import storage_access
+from embedding_lib.runtime.progress import log
+
+_NAME = "scores.json"
+
+
+def read_scores(run: Published) -> dict[str, Any]:
+    file = run.model.parent / _NAME
+    return dict(json.loads(file.read_bytes())) if file.exists() else {}
+
+
+def keep_scores(run: Published, scores: Mapping[str, Any]) -> None:
+    try:
+        with storage_access("keep the scores for the report"):
+            (run.model.parent / _NAME).write_bytes(json.dumps({**read_scores(run), **scores}).encode())
+    except WalkvecError as error:  # someone who may only read an OUTPUT can still score it
+        log.warning("%s", error)
+
+
+def score_table(scores: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    table: list[tuple[str, ...]] = [("task", "measure", "score", "on")]
+    for row in scores.get("classification", []):
+        on = f"{row['train_nodes']:,} training nodes, {row['test_nodes']:,} test nodes"
+        for name, key in (("Micro-F1", "micro_f1"), ("Macro-F1", "macro_f1")):
+            spread = f" +- {row[f'{key}_std']:.4f}" if row["splits"] > 1 else ""
+            table.append(("classification", name, f"{row[key]:.4f}{spread}", on))
+    if row := scores.get("clustering"):
+        table.append(("clustering", "NMI", f"{row['nmi']:.4f}", f"{row['nodes']:,} nodes, {row['clusters']} clusters"))
+    if row := scores.get("link_prediction"):
+        for name, key in (("AUC", "auc"), ("MRR", "mrr"), ("Hits@10", "hits_at_10")):
+            table.append(("link prediction", name, f"{row[key]:.4f}", f"{row['edges']:,} held-out edges"))
+    return table
