@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import peers, quality, stages, updates, using
+from benchmarks import peers, quality, scaling, stages, updates, using
 from benchmarks.datasets import SHARED, WORK
 from benchmarks.recipes import FULL, QUICK
 
@@ -15,6 +15,8 @@ _FULL_ONLY = (
     peers.portability,
     stages.corpus,
     stages.growth,
+    scaling.spark_engine,
+    scaling.past_memory,
     updates.update,
     using.results,
     quality.published,

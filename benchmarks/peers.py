@@ -36,6 +36,15 @@ def link_score(dataset: Dataset) -> Score:
     return score
 
 
+def label_score(dataset: Dataset) -> Score:
+    def score(vectors: Vectors) -> tuple[float, ...]:
+        labels = dataset.labels
+        scores = classify(vectors[labels.rows], labels.matrix, random_splits(len(labels.rows), 0.5, 3, seed=0))
+        return scores["macro_f1"], scores["micro_f1"]
+
+    return score
+
+
 def _row(outcome: Outcome, ours: Outcome, score: Score) -> tuple[str, ...]:
     memory = gigabytes(outcome.usage.peak)
     if outcome.usage.capped:
@@ -78,12 +87,7 @@ def slow_peers(size: Size) -> Table:
 def blogcatalog(size: Size) -> Table:
     """BlogCatalog with 10 walks of 80 and 128 dimensions, scored with half the labels."""
     dataset = Dataset("blogcatalog")
-    labels = dataset.labels
-
-    def score(vectors: Vectors) -> tuple[float, ...]:
-        scores = classify(vectors[labels.rows], labels.matrix, random_splits(len(labels.rows), 0.5, 3, seed=0))
-        return scores["macro_f1"], scores["micro_f1"]
-
+    score = label_score(dataset)
     yield "BlogCatalog", "seconds", "peak memory", "Macro-F1, Micro-F1", "time against ours"
     ours = compete(OURS, dataset, NODE2VEC_PAPER, size.repeats)
     yield _row(ours, ours, score)

@@ -3,21 +3,20 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from embedding_lib.results.published import Published, open_published, publish
+from embedding_lib.results.published import Published, Rows, count_origins, open_published, publish, rows_of
+from embedding_lib.runtime.errors import DamagedStageError
 from embedding_lib.runtime.jvm import training_room
-from embedding_lib.runtime.manifests import Counts, Stage, fingerprint
+from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage, fingerprint
 from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.session import Cluster
 from embedding_lib.runtime.settings import Holdout, Settings
 from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import ORIGINS
 from embedding_lib.runtime.workspace import STAGES, Workspace
+from embedding_lib.train.memory import choose_blocks
 from embedding_lib.train.previous import Previous, open_previous
 
 if TYPE_CHECKING:
@@ -78,27 +77,43 @@ class Job:
             self._clear_failed("train")
             done = self._train_and_publish()
         self._record(done)
+        (self.workspace.model(done.fingerprint).parent / SCRATCH).remove()
         self.workspace.clean(STAGES, self.fingerprints.values())
         return done
 
+    @cached_property
+    def blocks(self) -> int | None:
+        return choose_blocks(self.stages["graph"], self.settings.train, self.cluster)
+
     def _train_and_publish(self) -> Stage:
+        threads, identity = self.settings.train.threads or training_room().cores, self.fingerprints["train"]
+        if not self.blocks:
+            self.cluster.stop()
+        log.info("train: started")
+        began, model = time.perf_counter(), self.workspace.model(identity)
+        counts, rows = self._fit(self.settings.changed({"train.threads": threads}), model)
+        seconds = round(time.perf_counter() - began, 3)
+        stage = Stage("train", identity, self.workspace.embeddings, counts, seconds, reused=False)
+        run = Published(self.workspace, stage, self.workspace.input, self.settings, self.fingerprints, self._recipe)
+        try:
+            publish(run, self.stages["graph"].location / "nodes", rows)
+        except DamagedStageError:
+            (model.parent / SCRATCH).remove()
+            raise
+        return replace(stage, seconds=round(time.perf_counter() - began, 3))
+
+    def _fit(self, settings: Settings, model: Location) -> tuple[Counts, Rows]:
+        graph, walks = self.stages["graph"], self.stages["walk"]
+        if self.blocks:
+            from embedding_lib.runtime.frames import run_tasks
+            from embedding_lib.train.blocks.engine import fit_blocks
+
+            return fit_blocks(partial(run_tasks, self.cluster.spark), graph, walks, settings, self.blocks, model)
         from embedding_lib.train.stage import fit, place_the_rest
 
-        threads = self.settings.train.threads or training_room().cores
-        self.cluster.stop()
-        log.info("train: started")
-        began, graph, identity = time.perf_counter(), self.stages["graph"], self.fingerprints["train"]
-        settings, update = self.settings.changed({"train.threads": threads}), self._update
-        vectors, trained = fit(graph, self.stages["walk"], settings, self.workspace.model(identity), update)
+        vectors, trained = fit(graph, walks, settings, model, self._update)
         origins, vectors = place_the_rest(graph, vectors, trained), vectors[:, : settings.train.dim]
-        counts = dict(zip(ORIGINS, np.bincount(origins, minlength=len(ORIGINS)).tolist(), strict=True))
-        counts |= update.drift(vectors) if update else {}
-        stage = Stage(
-            "train", identity, self.workspace.embeddings, counts, round(time.perf_counter() - began, 3), False
-        )
-        run = Published(self.workspace, stage, self.workspace.input, self.settings, self.fingerprints, self._recipe)
-        publish(run, graph.location / "nodes", vectors, origins)
-        return replace(stage, seconds=round(time.perf_counter() - began, 3))
+        return count_origins(origins) | (self._update.drift(vectors) if self._update else {}), rows_of(vectors, origins)
 
     @cached_property
     def _update(self) -> "Update | None":

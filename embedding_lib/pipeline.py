@@ -13,7 +13,7 @@ from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.session import Cluster
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.workspace import STAGES, Workspace
-from embedding_lib.train.memory import check_memory, training_memory
+from embedding_lib.train.memory import training_memory
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -67,10 +67,10 @@ def _advance(job: Job, source: Source, until: StageName) -> None:
     ingest = job.ingest(source.ingest)
     if until == "ingest":
         return
-    graph, publishes = job.graph(ingest), until == "train" and not job.finished("train")
-    if publishes:
+    job.graph(ingest)
+    if publishes := until == "train" and not job.finished("train"):
         check_node_count(job)
-        check_memory(graph.counts["nodes"], graph.counts["edges"], job.settings.train)
+        _ = job.blocks  # a model that fits nowhere is refused before any walk
     if until != "graph":
         job.walk()
     if publishes:

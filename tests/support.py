@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.contenders.ours import store_graph, store_walks
 from embedding_lib.kernels.csr import build_csr
-from embedding_lib.results.published import Published, publish
+from embedding_lib.results.published import Published, count_origins, publish, rows_of
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
@@ -65,11 +65,10 @@ def published(folder, ids, vectors, origins=None):
     """An OUTPUT that holds only these embeddings."""
     workspace, nodes = Workspace(folder / "out"), Location.at(folder / "nodes")
     write_parquet(nodes / "0.parquet", NODES, [pa.table([range(len(ids)), ids, [None] * len(ids)], schema=NODES)])
+    origins = np.zeros(len(ids), np.int8) if origins is None else origins
     with workspace.writing(Settings()):
-        run = Published(
-            workspace, Stage("train", "0", workspace.embeddings, {}, 0, False), None, Settings(), {"graph": "0"}, "0"
-        )
-        publish(run, nodes, vectors, np.zeros(len(ids), np.int8) if origins is None else origins)
+        stage = Stage("train", "0", workspace.embeddings, count_origins(origins), 0, False)
+        publish(Published(workspace, stage, None, Settings(), {"graph": "0"}, "0"), nodes, rows_of(vectors, origins))
     return folder / "out"
 
 
@@ -78,3 +77,19 @@ def stored_walks(folder, edges, changes):
     settings, columns = Settings().changed(changes), list(zip(*edges, strict=True))
     graph = store_graph(columns, int(np.max(columns[:2])) + 1, Location.at(folder))
     return graph, store_walks(graph, settings, threads=1), settings
+
+
+class Tasks:
+    """Runs rounds of tasks in this process, perhaps backwards and twice, or stopping half way through one."""
+
+    def __init__(self, retries=False, stop_in=None):
+        self.retries, self.stop_in, self.rounds = retries, stop_in, {}
+
+    def __call__(self, name, function, work):
+        if len(self.rounds) == self.stop_in:
+            function(work[0])
+            raise KeyboardInterrupt
+        for piece in reversed(work) if self.retries else ():
+            function(piece)
+        self.rounds[name] = [function(piece) for piece in work]
+        return self.rounds[name]

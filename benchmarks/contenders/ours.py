@@ -8,14 +8,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.contenders.protocol import Job, Result, serve
-from embedding_lib.kernels.walks import WalkRule
 from embedding_lib.results.stored_graph import load_csr
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import EDGES, write_parquet
 from embedding_lib.train.stage import fit
-from embedding_lib.walks.shards import name_shards, start_nodes, write_in_threads
+from embedding_lib.walks.shards import name_shards, start_nodes, walk_rule, write_in_threads
 
 
 def store_graph(columns: list[Any], nodes: int, folder: Location) -> Stage:
@@ -25,8 +24,8 @@ def store_graph(columns: list[Any], nodes: int, folder: Location) -> Stage:
 
 
 def store_walks(graph: Stage, settings: Settings, threads: int) -> Stage:
-    csr, folder = load_csr(graph, directed=False), graph.location / "walks"
-    starts, rule = start_nodes(csr), WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
+    csr, folder = load_csr(graph, directed=settings.graph.directed), graph.location / "walks"
+    starts, rule = start_nodes(csr), walk_rule(settings)
     folder.remove()
     write_in_threads(csr, starts, rule, name_shards(folder, len(starts) * settings.walk.per_node, rule.length), threads)
     return Stage("walk", "", folder, {}, 0, reused=False)

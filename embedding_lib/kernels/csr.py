@@ -12,22 +12,27 @@ class Csr(NamedTuple):
     """Node v's neighbours are targets[offsets[v]:offsets[v + 1]], in ascending order.
 
     `cumulative` runs beside `targets` with each node's running share of its total weight, ending at 1.
-    It is empty for an unweighted graph.
+    It is empty for an unweighted graph. A part of a graph has the rows of the nodes from `first` on.
     """
 
     offsets: Longs
     targets: Ints
     cumulative: Doubles
+    first: int = 0
 
 
 def build_csr(nodes: int, src: Ints, dst: Ints, weights: Doubles | None = None, *, directed: bool) -> Csr:
     """Index the edges, in time linear in their number. An undirected edge is given once, and walked both ways."""
-    from scipy.sparse import coo_array  # executors only read a CSR, and start sooner without SciPy
-
-    values: Any = np.ones(len(src), np.bool_) if weights is None else weights
     if not directed:
-        src, dst, values = np.concatenate([src, dst]), np.concatenate([dst, src]), np.concatenate([values, values])
-    matrix = coo_array((values, (src, dst)), shape=(nodes, nodes)).tocsr()
+        src, dst = np.concatenate([src, dst]), np.concatenate([dst, src])
+        weights = None if weights is None else np.concatenate([weights, weights])
+    return index_arcs((nodes, nodes), src, dst, weights)
+
+
+def index_arcs(shape: tuple[int, int], rows: Ints, dst: Ints, weights: Doubles | None) -> Csr:
+    from scipy.sparse import coo_array  # most tasks only read a CSR, and start sooner without SciPy
+
+    matrix = coo_array((np.ones(len(rows), np.bool_) if weights is None else weights, (rows, dst)), shape).tocsr()
     offsets, cumulative = matrix.indptr.astype(np.int64), np.empty(0)
     if weights is not None:
         cumulative = matrix.data.astype(np.float64, copy=False)

@@ -1,5 +1,6 @@
 """Counter-based random numbers: each draw is a pure function of its keys, whoever computes it and whenever."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ def below(bits: Bits, bound: Any) -> Any:
 def unit(bits: Bits) -> Any:
     """A float in [0, 1)."""
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+def square_side(size: int) -> int:
+    """Of the smallest square with at least this many cells."""
+    return math.isqrt(size - 1) + 1
 
 
 @inlined

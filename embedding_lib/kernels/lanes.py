@@ -6,8 +6,10 @@ A row's width must be known when compiling. It travels as the length of a tuple 
 part of a kernel's signature, and so Numba caches one version for each width.
 """
 
+import mmap
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -16,7 +18,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from embedding_lib.kernels.compiling import inlined
+from embedding_lib.kernels.compiling import Floats, inlined
 
 LINE = 16  # floats in a cache line; rows are padded to whole lines
 
@@ -31,6 +33,15 @@ _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 def padded(dim: int) -> int:
     """The floats that a row of `dim` numbers takes up."""
     return -(-dim // LINE) * LINE
+
+
+def new_matrix(rows: int, dim: int) -> Floats:
+    """Zeros, with each row on whole cache lines, in huge pages: rows are read at random, so the TLB is a bottleneck."""
+    size = rows * padded(dim)
+    memory = mmap.mmap(-1, max(1, size * 4), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    with suppress(AttributeError, OSError):  # only Linux has them, and not every kernel
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, np.float32, size).reshape(rows, padded(dim))
 
 
 def width_of(matrix: Any) -> Width:

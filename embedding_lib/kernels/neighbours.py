@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from embedding_lib.kernels.compiling import Bools, Floats, Ints, kernel
+from embedding_lib.kernels.compiling import Bools, Floats, Ints, Longs, kernel
 from embedding_lib.kernels.csr import Csr, span
 from embedding_lib.kernels.lanes import Width, lane_sum, load, prefetch_row, store, zeros
 
@@ -23,6 +23,29 @@ def average_neighbours(
             total = total + span(graph, start, stop, edge)[1] * load(source, graph.targets[np.uint64(edge)], width)
         total = total + own * load(source, node, width)
         store(target, node, total * (1 / np.sqrt(max(lane_sum(total * total), np.float32(1e-30)))))
+
+
+@kernel
+def add_neighbours(
+    part: Csr, cursors: Longs, source: Floats, first: int, known: Bools, totals: Floats, shares: Floats, width: Width
+) -> None:
+    """For each node of `part`, add up its neighbours among the rows of `source`, which are the nodes from `first` on.
+
+    totals[v] gains share * source[x] and shares[v] gains share, for each edge v -> x with known[x]. Sources must come
+    in ascending order: cursors[v] is v's first edge that none of them has covered yet.
+    """
+    end = first + len(source)
+    for node in range(len(cursors)):
+        ahead = part.targets[np.uint64(min(cursors[min(node + _AHEAD, len(cursors) - 1)], len(part.targets) - 1))]
+        prefetch_row(source, min(ahead, end) - first, width)
+        start, stop, edge = part.offsets[node], part.offsets[node + 1], cursors[node]
+        while edge < stop and part.targets[np.uint64(edge)] < end:
+            row = part.targets[np.uint64(edge)] - first
+            share = span(part, start, stop, edge)[1] * known[np.uint64(row)]
+            store(totals, node, load(totals, node, width) + share * load(source, row, width))
+            shares[node] += share
+            edge += 1
+        cursors[node] = edge
 
 
 def fold_in(graph: Csr, vectors: Floats, trained: Bools) -> Bools:

@@ -53,8 +53,8 @@ def new_batch(tokens: int, window: int) -> Batch:
 @kernel
 def fill_batch(walks: Walks, vocabulary: Vocabulary, window: int, state: Bits, batch: Batch) -> int:
     """Make every random choice for these walks: subsampling, window sizes and noise. Returns the walks kept."""
-    tokens, noise, keep = batch.tokens, batch.noise, vocabulary.keep
-    keeping, reaching, sampling, aliasing = draw(state, 0), draw(state, 1), draw(state, 2), draw(state, 3)
+    tokens, keep = batch.tokens, vocabulary.keep
+    keeping, reaching = draw(state, 0), draw(state, 1)
     kept = size = 0
     for walk in range(len(walks.offsets) - 1):
         for at in range(walks.offsets[walk], walks.offsets[walk + 1]):
@@ -71,13 +71,20 @@ def fill_batch(walks: Walks, vocabulary: Vocabulary, window: int, state: Bits, b
     for at in range(size):
         if not vocabulary.paired[np.uint32(tokens[at])]:  # writing every time would bounce the line between threads
             vocabulary.paired[np.uint32(tokens[at])] = True
+    draw_noise(vocabulary.noise_cutoffs, vocabulary.noise_aliases, state, batch.noise, size)
+    return kept
+
+
+@inlined
+def draw_noise(cutoffs: Floats, aliases: Ints, state: Bits, noise: Ints, size: Any) -> None:
+    """Noise rows for `size` positions, from an alias table."""
+    sampling, aliasing = draw(state, 2), draw(state, 3)
     for at in range(size + MARGIN):  # a loop of its own, so that it is vectorised and the next one's misses overlap
-        noise[at] = below(draw(sampling, at), len(vocabulary.paired))
+        noise[at] = below(draw(sampling, at), len(cutoffs))
     for at in range(size + MARGIN):
         slot = np.uint32(noise[at])
-        aliased = unit(draw(aliasing, at)) >= vocabulary.noise_cutoffs[slot]
-        noise[at] += aliased * (vocabulary.noise_aliases[slot] - noise[at])
-    return kept
+        aliased = unit(draw(aliasing, at)) >= cutoffs[slot]
+        noise[at] += aliased * (aliases[slot] - noise[at])
 
 
 @kernel
@@ -85,7 +92,7 @@ def train_batch(
     batch: Batch, walks: int, inputs: Floats, outputs: Floats, width: Width, rate: float, negatives: int
 ) -> None:
     """Apply the module's update at each position of a filled batch, which it uses up. Matrices are (nodes, width)."""
-    tokens, noise, steps = batch.tokens, batch.noise, batch.steps
+    tokens = batch.tokens
     for walk in range(walks):
         first, end = batch.ends[walk], batch.ends[walk + 1]
         # The centre is swapped into the walk's first slot, which leaves its contexts side by side behind it.
@@ -94,24 +101,41 @@ def train_batch(
             tokens[np.uint64(at)], tokens[np.uint64(first)] = tokens[np.uint64(first)], node
             prefetch_row(inputs, tokens[np.uint64(at + AHEAD)], width)
             prefetch_row(outputs, tokens[np.uint64(at + AHEAD)], width)
-            prefetch_row(outputs, noise[np.uint64(at + MARGIN - SPACING)], width)
-
             reach = batch.reaches[np.uint64(at)]
             left = max(first, at - reach) + 1
             contexts = min(end, at + reach + 1) - left
-            centre = load(inputs, node, width)
-            noise_rate = np.float32(rate * negatives / GROUP) * np.float32(contexts)
-            store(steps, 0, (0 - noise_rate) * sigmoid(_scores(centre, outputs, noise, at, SPACING, width)))
-            for group in range((contexts + GROUP - 1) // GROUP):
-                scores = _scores(centre, outputs, tokens, left + group * GROUP, 1, width)
-                store(steps, group + 1, rate * sigmoid(0 - scores))
+            update(batch, node, left, contexts, at, inputs, outputs, width, rate, negatives)
 
-            gradient = zeros(width)
-            for rank in range(GROUP):
-                gradient = gradient + _move(centre, outputs, noise, at + rank * SPACING, steps[rank], width)
-            for rank in range(contexts):
-                gradient = gradient + _move(centre, outputs, tokens, left + rank, steps[GROUP + rank], width)
-            store(inputs, node, centre + gradient)
+
+@inlined
+def update(
+    batch: Batch,
+    node: Any,
+    left: Any,
+    contexts: Any,
+    at: Any,
+    inputs: Floats,
+    outputs: Floats,
+    width: Width,
+    rate: float,
+    negatives: float,
+) -> None:
+    """The update for one centre, whose contexts are batch.tokens from `left` and whose noise is from `at`."""
+    tokens, noise, steps = batch.tokens, batch.noise, batch.steps
+    prefetch_row(outputs, noise[np.uint64(at + MARGIN - SPACING)], width)
+    centre = load(inputs, node, width)
+    noise_rate = np.float32(rate * negatives / GROUP) * np.float32(contexts)
+    store(steps, 0, (0 - noise_rate) * sigmoid(_scores(centre, outputs, noise, at, SPACING, width)))
+    for group in range((contexts + GROUP - 1) // GROUP):
+        scores = _scores(centre, outputs, tokens, left + group * GROUP, 1, width)
+        store(steps, group + 1, rate * sigmoid(0 - scores))
+
+    gradient = zeros(width)
+    for rank in range(GROUP):
+        gradient = gradient + _move(centre, outputs, noise, at + rank * SPACING, steps[rank], width)
+    for rank in range(contexts):
+        gradient = gradient + _move(centre, outputs, tokens, left + rank, steps[GROUP + rank], width)
+    store(inputs, node, centre + gradient)
 
 
 @inlined

@@ -1,6 +1,5 @@
 """Random walks over a CSR: DeepWalk's first-order steps and node2vec's second-order ones."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +7,11 @@ from numpy.typing import NDArray
 
 from embedding_lib.kernels.compiling import Ints, Longs, inlined, kernel
 from embedding_lib.kernels.csr import Csr, edge_at, find_edge, span
-from embedding_lib.kernels.draws import Bits, draw, shuffled, unit
+from embedding_lib.kernels.draws import Bits, draw, shuffled, square_side, unit
 from embedding_lib.kernels.lanes import prefetch
 
 LOCKSTEP = 256  # walkers that advance together, so that their cache misses overlap
-_ENDED = -1
+ENDED = -1
 _SPARE_TRIALS = 4
 
 
@@ -37,7 +36,7 @@ def make_walks(graph: Csr, starts: Ints, first: int, count: int, rule: WalkRule)
     """
     walks = Walks(np.empty(count * rule.length, np.int32), np.zeros(count + 1, np.int32))
     paths = np.empty((rule.length, LOCKSTEP), np.int32)
-    side = math.isqrt(len(starts) - 1) + 1
+    side = square_side(len(starts))
     _walk(graph, starts, side, first, rule, paths, np.empty(LOCKSTEP, np.uint64), np.empty(LOCKSTEP, int), walks)
     return Walks(walks.nodes[: walks.offsets[-1]], walks.offsets)
 
@@ -59,8 +58,7 @@ def _walk(
     for block in range(0, count, LOCKSTEP):
         walkers = min(LOCKSTEP, count - block)
         for walker in range(walkers):
-            states[walker] = draw(draw(rule.seed, 0), turn)
-            edges[walker] = shuffled(~states[walker], position, len(starts), side)
+            states[walker], edges[walker] = launch(rule, turn, position, len(starts), side)
             prefetch(starts, edges[walker])
             position += 1
             if position == len(starts):
@@ -73,11 +71,18 @@ def _walk(
             _advance(graph, rule, paths, states, edges, walkers, step)
         for walker in range(walkers):
             for step in range(rule.length):
-                if paths[step, walker] == _ENDED:
+                if paths[step, walker] == ENDED:
                     break
                 walks.nodes[np.uint64(written)] = paths[step, walker]
                 written += 1
             walks.offsets[block + walker + 1] = written
+
+
+@inlined
+def launch(rule: WalkRule, turn: Any, position: Any, starts: Any, side: Any) -> tuple[Bits, Any]:
+    """A round's random state, and the rank among the start nodes of the one at this position in the round."""
+    state = draw(draw(rule.seed, 0), turn)
+    return state, shuffled(~state, position, starts, side)
 
 
 @inlined
@@ -87,8 +92,7 @@ def _advance(
     """Fill paths[step]. Each pass prefetches what the next one reads."""
     if step == 1 or (rule.p == 1 and rule.q == 1):
         for walker in range(walkers):
-            first, end = _edge_range(graph, paths[step - 1, walker])
-            edges[walker] = edge_at(graph, first, end, unit(draw(states[walker], step))) if first < end else _ENDED
+            edges[walker] = plain_edge(graph, paths[step - 1, walker], draw(states[walker], step))
             prefetch(graph.targets, edges[walker])
     else:
         for walker in range(walkers):
@@ -96,22 +100,29 @@ def _advance(
             prefetch(graph.targets, (first + end) >> 1)
         for walker in range(walkers):
             previous, node = paths[step - 2, walker], paths[step - 1, walker]
-            edges[walker] = _biased_edge(graph, rule, previous, node, draw(states[walker], step))
+            edges[walker] = biased_edge(graph, graph, rule, previous, node, draw(states[walker], step))
     for walker in range(walkers):
-        paths[step, walker] = _ENDED if edges[walker] == _ENDED else graph.targets[np.uint64(edges[walker])]
+        paths[step, walker] = ENDED if edges[walker] == ENDED else graph.targets[np.uint64(edges[walker])]
         prefetch(graph.offsets, paths[step, walker])
 
 
 @inlined
 def _edge_range(graph: Csr, node: Any) -> tuple[Any, Any]:
-    if node == _ENDED:
+    if node == ENDED:
         return 0, 0
-    return graph.offsets[np.uint64(node)], graph.offsets[np.uint64(node + 1)]
+    return graph.offsets[np.uint64(node - graph.first)], graph.offsets[np.uint64(node - graph.first + 1)]
 
 
 @inlined
-def _biased_edge(graph: Csr, rule: WalkRule, previous: Any, node: Any, state: Bits) -> Any:
-    """Draw an edge node -> x with chance proportional to its weight times node2vec's bias.
+def plain_edge(graph: Csr, node: Any, state: Bits) -> Any:
+    """Draw an edge from `node` by weight."""
+    first, end = _edge_range(graph, node)
+    return edge_at(graph, first, end, unit(state)) if first < end else ENDED
+
+
+@inlined
+def biased_edge(graph: Csr, earlier: Csr, rule: WalkRule, previous: Any, node: Any, state: Bits) -> Any:
+    """Draw an edge node -> x with chance proportional to its weight times node2vec's bias. `earlier` holds `previous`.
 
     The bias is 1/p if x is `previous`, 1 if there is an edge previous -> x, and 1/q otherwise. A trial draws an edge
     by weight and a height under the larger of 1 and 1/q, and is accepted if the height is under the edge's bias. What
@@ -120,8 +131,8 @@ def _biased_edge(graph: Csr, rule: WalkRule, previous: Any, node: Any, state: Bi
     """
     first, end = _edge_range(graph, node)
     if end - first <= 1:
-        return first if first < end else _ENDED
-    behind, behind_end = _edge_range(graph, previous)
+        return first if first < end else ENDED
+    behind, behind_end = _edge_range(earlier, previous)
     returning, far = 1.0 / rule.p, 1.0 / rule.q
     ceiling, floor = max(1.0, far), min(1.0, far)
     back, excess = -1, 0.0
@@ -138,32 +149,32 @@ def _biased_edge(graph: Csr, rule: WalkRule, previous: Any, node: Any, state: Bi
         if target == previous:
             if height < returning:
                 return edge
-        elif height < floor or height < (1.0 if find_edge(graph, behind, behind_end, target) >= 0 else far):
+        elif height < floor or height < (1.0 if find_edge(earlier, behind, behind_end, target) >= 0 else far):
             return edge
     back = find_edge(graph, first, end, previous)
-    return _exact_edge(graph, rule, previous, node, back, unit(draw(state, 2 * trials)))
+    return _exact_edge(graph, earlier, rule, previous, node, back, unit(draw(state, 2 * trials)))
 
 
 @inlined
-def _shared_edge(graph: Csr, previous: Any, node: Any, rank: Any) -> Any:
+def _shared_edge(graph: Csr, earlier: Csr, previous: Any, node: Any, rank: Any) -> Any:
     """Take neighbour number `rank` of the node with fewer. If both have it: its edge from `node`. Otherwise -1."""
     first, end = _edge_range(graph, node)
-    behind, behind_end = _edge_range(graph, previous)
+    behind, behind_end = _edge_range(earlier, previous)
     if behind_end - behind < end - first:
-        return find_edge(graph, first, end, graph.targets[behind + rank])
-    return first + rank if find_edge(graph, behind, behind_end, graph.targets[first + rank]) >= 0 else -1
+        return find_edge(graph, first, end, earlier.targets[behind + rank])
+    return first + rank if find_edge(earlier, behind, behind_end, graph.targets[first + rank]) >= 0 else -1
 
 
 @inlined
-def _exact_edge(graph: Csr, rule: WalkRule, previous: Any, node: Any, back: Any, chance: Any) -> Any:
+def _exact_edge(graph: Csr, earlier: Csr, rule: WalkRule, previous: Any, node: Any, back: Any, chance: Any) -> Any:
     """The same draw without rejection, in O(smaller degree * log larger degree), so that a hub is never scanned."""
     first, end = _edge_range(graph, node)
-    behind, behind_end = _edge_range(graph, previous)
+    behind, behind_end = _edge_range(earlier, previous)
     ranks = min(end - first, behind_end - behind)
     back_start, back_share = span(graph, first, end, back) if back >= 0 else (0.0, 0.0)
     near_share = 0.0
     for rank in range(ranks):
-        edge = _shared_edge(graph, previous, node, rank)
+        edge = _shared_edge(graph, earlier, previous, node, rank)
         if edge >= 0:
             near_share += span(graph, first, end, edge)[1]
     back_mass = back_share / rule.p
@@ -174,7 +185,7 @@ def _exact_edge(graph: Csr, rule: WalkRule, previous: Any, node: Any, back: Any,
     # A far edge is found by its place among the far edges alone, stepping over each other edge that lies before it.
     near, point = mass < near_share, (mass - near_share) * rule.q
     for rank in range(ranks):
-        edge = _shared_edge(graph, previous, node, rank)
+        edge = _shared_edge(graph, earlier, previous, node, rank)
         if edge < 0:
             continue
         start, share = span(graph, first, end, edge)

@@ -1,7 +1,7 @@
 """embeddings.parquet: one file, replaced in one step, whose footer says what made it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from embedding_lib.runtime.errors import DamagedStageError, OutputError
-from embedding_lib.runtime.manifests import FORMAT_VERSION, Stage
+from embedding_lib.runtime.manifests import FORMAT_VERSION, Counts, Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import EMBEDDINGS, ORIGINS, open_parquet, parquet_files, read_batches, write_parquet
 from embedding_lib.runtime.workspace import Workspace
+
+Rows = Callable[[int, int], tuple[NDArray[np.float32], NDArray[np.int8]]]  # vectors and origins, from first to end
 
 _FOOTER_KEY = b"walkvec"
 _ROW_GROUP_FLOATS = 1 << 22
@@ -59,19 +61,29 @@ def published_from(workspace: Workspace, metadata: Mapping[bytes, bytes]) -> Pub
     return Published(workspace, train, footer["input"], settings, footer["stages"], footer["recipe"])
 
 
-def publish(run: Published, nodes: Location, vectors: NDArray[np.float32], origins: NDArray[np.int8]) -> None:
+def count_origins(origins: NDArray[np.int8]) -> Counts:
+    return dict(zip(ORIGINS, np.bincount(origins, minlength=len(ORIGINS)).tolist(), strict=True))
+
+
+def rows_of(vectors: NDArray[np.float32], origins: NDArray[np.int8]) -> Rows:
+    return lambda first, end: (vectors[first:end], origins[first:end])
+
+
+def publish(run: Published, nodes: Location, rows: Rows) -> None:
     """Write one row for each node, in node order."""
-    total, dim = vectors.shape
+    total, dim = sum(run.train.counts[origin] for origin in ORIGINS), rows(0, 1)[0].shape[1]
 
     def batches() -> Iterator[pa.RecordBatch]:
         first = 0
         for batch in read_batches(parquet_files(nodes), min(1 << 17, _ROW_GROUP_FLOATS // dim)):
             end = first + len(batch)
-            if not np.array_equal(batch["node"], np.arange(first, end)):
+            if end > total or not np.array_equal(batch["node"], np.arange(first, end)):
                 break
-            rows = pa.ListArray.from_arrays(np.arange(len(batch) + 1, dtype=np.int32) * dim, vectors[first:end].ravel())
-            origin = pa.array(ORIGINS).take(origins[first:end])
-            yield pa.record_batch([batch["id"], batch["title"], rows, origin], schema=EMBEDDINGS)
+            vectors, origins = rows(first, end)
+            lists = pa.ListArray.from_arrays(np.arange(len(batch) + 1, dtype=np.int32) * dim, vectors.ravel())
+            yield pa.record_batch(
+                [batch["id"], batch["title"], lists, pa.array(ORIGINS).take(origins)], schema=EMBEDDINGS
+            )
             first = end
         if first != total:
             raise DamagedStageError(f"{nodes} does not list its {total:,} nodes in order. Delete it and rerun.")

@@ -46,7 +46,8 @@ class DamagedStageError(WalkvecError):
 
 
 class DivergedError(WalkvecError):
-    """Training gave vectors that are not finite."""
+    def __str__(self) -> str:
+        return "Training gave vectors that are not finite, so nothing was published. Lower train.learning_rate."
 
 
 class StorageError(WalkvecError):

@@ -55,15 +55,25 @@ def training_room() -> Room:
     SparkContext._ensure_initialized()
     conf: Any = SparkConf()
     if conf.get("spark.submit.deployMode") == "cluster" or conf.get("spark.kubernetes.submitInDriver") == "true":
-        heap = conf._jconf.getSizeAsMb("spark.driver.memory", "1g")
-        factor = float(
-            conf.get("spark.driver.memoryOverheadFactor", "0.4" if "k8s:" in conf.get("spark.master") else "0.1")
-        )
-        overhead = conf.get("spark.driver.memoryOverhead", str(max(384, int(heap * factor))))
-        overhead = conf._jconf.getSizeAsMb("", f"{overhead}m" if overhead.isdecimal() else overhead)
+        heap, overhead = container_bytes(conf, "driver")
         cores = int(conf.get("spark.driver.cores", "1"))
-        room = Room(min(room.cores, cores), min(room.memory, heap + overhead << 20))
+        room = Room(min(room.cores, cores), min(room.memory, heap + overhead))
     return Room(room.cores, room.memory - int(psutil.Process().parent().memory_info().rss))
+
+
+def container_bytes(conf: Any, role: str) -> tuple[int, int]:
+    """The heap and the overhead that Spark asks for, for the "driver" or an "executor"."""
+    heap = size_setting(conf, f"spark.{role}.memory", 1 << 30)
+    factor = float(
+        conf.get(f"spark.{role}.memoryOverheadFactor", "0.4" if "k8s:" in conf.get("spark.master") else "0.1")
+    )
+    return heap, size_setting(conf, f"spark.{role}.memoryOverhead", max(384, int((heap >> 20) * factor)) << 20)
+
+
+def size_setting(conf: Any, key: str, default: int) -> int:
+    """In bytes. A bare number is megabytes."""
+    text = conf.get(key, str(default >> 20))
+    return int(conf._jconf.getSizeAsBytes("", f"{text}m" if text.isdecimal() else text))
 
 
 def _home_is_writable() -> bool:

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 from embedding_lib.runtime import connectors, jars
 from embedding_lib.runtime.errors import SetupError
 from embedding_lib.runtime.failures import explain
-from embedding_lib.runtime.jvm import is_submitted, launch_jvm
-from embedding_lib.runtime.machine import available_cores
+from embedding_lib.runtime.jvm import container_bytes, is_submitted, launch_jvm, size_setting
+from embedding_lib.runtime.machine import Room, available_cores, total_memory
 from embedding_lib.runtime.settings import SparkSettings
 from embedding_lib.runtime.storage import Location
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+_PYTHON_MEMORY = "spark.executor.pyspark.memory"
 # Defaults for one machine. Anything that the user has configured wins.
 _LOCAL_DEFAULTS = {
     "spark.ui.enabled": "false",
@@ -130,6 +131,24 @@ class Cluster:
         self._session, self._checked = None, False
         with suppress(Exception):  # its JVM may have died, which is the failure to report
             session.stop()
+
+
+def executor_room(spark: "SparkSession") -> Room:
+    """The tasks that an executor runs at once, and the memory that its Python workers have between them."""
+    context = spark.sparkContext
+    conf, master = context._conf, str(context.master)
+    if is_local_master(master):
+        return Room(context.defaultParallelism, total_memory() - container_bytes(conf, "driver")[0])
+    heap, overhead = container_bytes(conf, "executor")
+    if not master.startswith("spark:"):
+        return Room(int(conf.get("spark.executor.cores", "1")), size_setting(conf, _PYTHON_MEMORY, 0) or overhead)
+    # A standalone executor has no container, and by default takes all of a machine's cores.
+    cores = int(conf.get("spark.executor.cores", "0")) or context.parallelize([0], 1).map(_cores).first()
+    return Room(cores, size_setting(conf, _PYTHON_MEMORY, 0) or max(heap, overhead))
+
+
+def _cores(_: int) -> int:
+    return available_cores()
 
 
 def is_local_master(master: str) -> bool:

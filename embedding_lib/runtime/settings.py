@@ -17,6 +17,7 @@ Format = Literal["auto", "cord19", "edges", "adjlist", "mtx", "mat", "graphml", 
 ColumnChoice = int | str | None  # a name in the header, or a position counted from 1
 
 WORD2VEC_RATE = 0.025
+MOST_PARTS = 256  # of a graph or a model
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
@@ -110,12 +111,14 @@ class WalkSettings(Section):
     length: int = Field(default=20, ge=2, le=10_000)  # gensim cuts longer sentences short
     p: float = Field(default=1.0, ge=1e-6, le=1e6)
     q: float = Field(default=1.0, ge=1e-6, le=1e6)
-    strategy: Literal["auto", "broadcast"] = "auto"
+    strategy: Literal["auto", "broadcast", "sharded"] = "auto"
+    parts: int | None = Field(default=None, ge=1, le=MOST_PARTS)
 
 
 class TrainSettings(Section):
     model: Literal["skipgram", "cbow"] = "skipgram"
-    engine: Literal["auto", "native", "gensim"] = "auto"
+    engine: Literal["auto", "native", "gensim", "spark"] = "auto"
+    blocks: int | None = Field(default=None, ge=1, le=MOST_PARTS)
     objective: Literal["negative-sampling", "hierarchical-softmax"] = "negative-sampling"
     dim: int = Field(default=128, ge=2, le=2048)
     window: int = Field(default=5, ge=1, le=1000)
@@ -134,13 +137,24 @@ class TrainSettings(Section):
         return self.model == "skipgram" and self.objective == "negative-sampling"
 
     @property
+    def suits_spark(self) -> bool:
+        return self._suits_native and not self.subsample and self.previous is None
+
+    @property
     def chosen_engine(self) -> str:
-        return "native" if self.engine != "gensim" and self._suits_native else "gensim"
+        """On a cluster, `auto` hands a model that is too large for the native engine to Spark's."""
+        if self.engine != "auto":
+            return self.engine
+        return "native" if self._suits_native else "gensim"
 
     @model_validator(mode="after")
     def _engine_can_do_it(self) -> "TrainSettings":
-        if self.engine == "native" and not self._suits_native:
-            raise ValueError("the native engine trains skip-gram with negative sampling only; set train.engine=gensim")
+        if self.engine in ("native", "spark") and not self._suits_native:
+            raise ValueError(
+                f"the {self.engine} engine trains skip-gram with negative sampling only; set train.engine=gensim"
+            )
+        if self.engine == "spark" and self.subsample:
+            raise ValueError("the spark engine does not subsample; set train.subsample=0")
         if self.previous is not None and self.chosen_engine != "native":
             raise ValueError("train.previous needs the native engine: skip-gram with negative sampling")
         return self
@@ -168,10 +182,16 @@ class Settings(Section):
     labels: LabelSettings = LabelSettings()
     spark: SparkSettings = SparkSettings()
 
+    @model_validator(mode="after")
+    def _updates_hold_the_graph(self) -> "Settings":
+        if self.train.previous is not None and self.walk.strategy == "sharded":
+            raise ValueError("train.previous holds the whole graph, so walk.strategy cannot be sharded")
+        return self
+
     def affecting(self, stage: str) -> dict[str, Any]:
         """The settings that a stage's result depends on, besides those of the stages before it."""
         if stage == "walk":
-            return {"seed": self.seed, **self.walk.model_dump(exclude={"strategy"})}
+            return {"seed": self.seed, **self.walk.model_dump(exclude={"strategy", "parts"})}
         if stage == "train":
             unrelated = {"previous", "checkpoint_seconds"}  # the previous run counts by content, not by name
             return {**self.train.model_dump(exclude=unrelated), "engine": self.train.chosen_engine}

@@ -105,9 +105,11 @@ class Location:
             if not name.endswith("/")
         ]
 
-    def open(self, *, decompress: bool = False) -> IO[bytes]:
+    def open(self, *, decompress: bool = False, scattered: bool = False) -> IO[bytes]:
+        """An object store's driver reads tens of megabytes ahead, unless it is told that reads will be `scattered`."""
         compression = fsspec.utils.infer_compression(self.name) if decompress else None
-        return cast(IO[bytes], self.fs.open(self.path, "rb", compression=compression))
+        options = {"cache_type": "none"} if scattered and self.scheme in _EXTRAS else {}
+        return cast(IO[bytes], self.fs.open(self.path, "rb", compression=compression, **options))
 
     def read_bytes(self) -> bytes:
         return cast(bytes, self.fs.cat_file(self.path))

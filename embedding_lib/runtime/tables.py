@@ -50,9 +50,9 @@ def write_parquet(target: Location, schema: pa.Schema, batches: Iterable[Any], *
 
 
 @contextmanager
-def open_bytes(source: Location) -> Iterator[pa.NativeFile]:
+def open_bytes(source: Location, *, scattered: bool = False) -> Iterator[pa.NativeFile]:
     """Arrow reads a local file itself, without the GIL."""
-    with pa.OSFile(source.path) if source.is_local else pa.PythonFile(source.open(), "r") as stream:
+    with pa.OSFile(source.path) if source.is_local else pa.PythonFile(source.open(scattered=scattered), "r") as stream:
         yield stream
 
 
@@ -79,7 +79,8 @@ def parquet_files(folder: Location) -> list[Location]:
 
 def read_batches(files: Iterable[Location], rows: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
     for source in files:
-        with open_parquet(source) as file:
+        with open_bytes(source) as stream:
+            file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)  # or it would hold a whole row group
             yield from file.iter_batches(rows, columns=columns)
 
 

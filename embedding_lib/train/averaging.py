@@ -15,12 +15,41 @@ from embedding_lib.kernels.neighbours import average_neighbours
 from embedding_lib.runtime.settings import TrainSettings
 
 LENGTH = 2  # of a finished vector: what linear models with default regularisation did best on
+START_LENGTH = 1.5
 
-_START_LENGTH = 1.5
 _NODES_PER_COLUMN = 8  # whitening more columns than this allows would make the rows orthogonal, and erase the graph
 _ROUNDS_BETWEEN_WHITENINGS = 2
 _SAMPLE_ROWS_PER_COLUMN = 200
 _BLOCK_ROWS = 1 << 13
+
+
+def warm_columns(linked: int, settings: TrainSettings) -> int:
+    """How many columns a warm start fills, on a graph where `linked` nodes have an edge."""
+    return min(settings.dim, max(2, linked // _NODES_PER_COLUMN)) if settings.warm_start else 0
+
+
+def whitening_rounds(settings: TrainSettings) -> list[bool]:
+    """Whether each round ends by whitening. The last one does."""
+    return [remaining % _ROUNDS_BETWEEN_WHITENINGS == 0 for remaining in reversed(range(settings.warm_start))]
+
+
+def add_noise(rows: Floats, dim: int, seed: int, first: int) -> None:
+    rows += (np.random.default_rng([seed, first]).random(rows.shape, np.float32) - 0.5) * (2 / dim)
+
+
+def sample_step(linked: int, columns: int) -> int:
+    """Whitening looks at one in this many linked nodes, which is fair because node numbers are in random order."""
+    return max(1, linked // min(_SAMPLE_ROWS_PER_COLUMN * columns, (1 << 24) // columns))
+
+
+def whitening(rows: Floats) -> tuple[Floats, Floats]:
+    """(rows - centre) @ transform has centred, uncorrelated columns, and rows with a mean square length of 1."""
+    sample = rows.astype(np.float64)
+    mean = sample.mean(axis=0)
+    sample -= mean
+    variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
+    scales = (len(mean) * np.maximum(variances, 1e-9)) ** -0.5
+    return mean.astype(np.float32), (axes * scales).astype(np.float32)
 
 
 class Averager(ExitStack):
@@ -38,28 +67,18 @@ class Averager(ExitStack):
 
         A warm start is subspace iteration: averaging draws neighbours together, and whitening keeps columns apart.
         """
-        dim, columns = settings.dim, min(settings.dim, max(2, len(self._linked) // _NODES_PER_COLUMN))
-
-        def add_noise(matrix: Floats, columns: slice) -> None:
-            def fill(first: int, end: int) -> None:
-                block = matrix[first:end, columns]
-                block += (np.random.default_rng([seed, first]).random(block.shape, np.float32) - 0.5) * (2 / dim)
-
-            self._by_block(fill)
-
-        if not settings.warm_start:
-            add_noise(inputs, slice(dim))
-            return
-        source, target = inputs, outputs
-        add_noise(source, slice(columns))
-        for remaining in reversed(range(settings.warm_start)):
-            self._average(source, target, own=0)
-            source, target = target, source
-            if remaining % _ROUNDS_BETWEEN_WHITENINGS == 0:
-                self._whiten(source[:, :columns])
-        source *= _START_LENGTH
-        target[:] = source
-        add_noise(inputs, slice(columns, dim))
+        dim, columns = settings.dim, warm_columns(len(self._linked), settings)
+        if settings.warm_start:
+            source, target = inputs, outputs
+            self._by_block(lambda first, end: add_noise(inputs[first:end, :columns], dim, seed, first))
+            for whitens in whitening_rounds(settings):
+                self._average(source, target, own=0)
+                source, target = target, source
+                if whitens:
+                    self._whiten(source[:, :columns])
+            source *= START_LENGTH
+            target[:] = source
+        self._by_block(lambda first, end: add_noise(inputs[first:end, columns:dim], dim, seed, first))
 
     def finish(self, vectors: Floats, spare: Floats, rounds: int) -> Floats:
         """Mix each vector half and half with its neighbours' mean, `rounds` times. Returns one of the two matrices."""
@@ -80,15 +99,7 @@ class Averager(ExitStack):
         )
 
     def _whiten(self, matrix: Floats) -> None:
-        """Centre and decorrelate the columns, so that rows have a mean square length of 1."""
-        columns = matrix.shape[1]
-        step = max(1, len(self._linked) // min(_SAMPLE_ROWS_PER_COLUMN * columns, (1 << 24) // columns))
-        sample = matrix[self._linked[::step]].astype(np.float64)  # node numbers are in random order
-        mean = sample.mean(axis=0)
-        sample -= mean
-        variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
-        scales = (columns * np.maximum(variances, 1e-9)) ** -0.5
-        transform, centre = (axes * scales).astype(np.float32), mean.astype(np.float32)
+        centre, transform = whitening(matrix[self._linked[:: sample_step(len(self._linked), matrix.shape[1])]])
 
         def apply(first: int, end: int) -> None:
             matrix[first:end] = (matrix[first:end] - centre) @ transform

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from threading import Event, Lock
 from typing import TypeVar
 
@@ -78,6 +79,14 @@ class Corpus:
 
         threads = max(1, min(self.threads, _COUNTERS_BYTES // (8 * self.nodes)))
         return np.asarray(sum(self.share(threads, iter(range(len(self.shards))), count)))
+
+
+def cut(walks: Walks, tokens: int) -> Iterator[tuple[int, Walks]]:
+    """Runs of whole walks, each of at most `tokens` nodes and one more walk."""
+    marks = np.arange(walks.offsets[0], walks.offsets[-1], tokens, dtype=np.int32)
+    cuts = np.unique([*np.searchsorted(walks.offsets, marks), len(walks.offsets) - 1]).tolist()
+    for first, end in pairwise(cuts):
+        yield first, Walks(walks.nodes, walks.offsets[first : end + 1])
 
 
 @kernel

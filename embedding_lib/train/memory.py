@@ -1,9 +1,13 @@
 """The memory that training needs, known before any of it is spent."""
 
 from embedding_lib.kernels.lanes import padded
+from embedding_lib.partitions.sizing import block_bytes, count_parts
 from embedding_lib.runtime.errors import LimitError
 from embedding_lib.runtime.jvm import training_room
 from embedding_lib.runtime.machine import gigabytes
+from embedding_lib.runtime.manifests import Stage
+from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.session import Cluster, executor_room, is_local_master
 from embedding_lib.runtime.settings import TrainSettings
 
 _FIXED_BYTES = 400 << 20  # the interpreter, the libraries and the threads' buffers
@@ -12,16 +16,31 @@ _BYTES_PER_EDGE = 24
 
 
 def training_memory(nodes: int, edges: int, settings: TrainSettings) -> int:
-    """In bytes: two matrices, what is kept for each node, and the graph."""
+    """In bytes: two matrices, what is kept for each node, and the graph. The Spark engine's tasks share it out."""
     engine = settings.chosen_engine
+    if engine == "spark":
+        return block_bytes(nodes, edges, settings.dim)
     row = 4 * (padded(settings.dim) if engine == "native" else settings.dim)
     return _FIXED_BYTES + nodes * (2 * row + _BYTES_PER_NODE[engine]) + edges * _BYTES_PER_EDGE
 
 
-def check_memory(nodes: int, edges: int, settings: TrainSettings) -> None:
-    needed, room = training_memory(nodes, edges, settings), training_room().memory
-    if needed > room:
-        raise LimitError(
-            f"Training {nodes:,} nodes in {settings.dim} dimensions needs {gigabytes(needed)} of memory, and there is "
-            f"{gigabytes(room)}. Lower train.dim, or give the driver more memory."
-        )
+def choose_blocks(graph: Stage, settings: TrainSettings, cluster: Cluster) -> int | None:
+    """The Spark engine's blocks, or None if the driver trains. A model that fits neither is refused."""
+    nodes, edges = graph.counts["nodes"], graph.counts["edges"]
+    if settings.engine != "spark":
+        needed, room = training_memory(nodes, edges, settings), training_room().memory
+        if needed <= room:
+            return None
+        why = f"{nodes:,} nodes in {settings.dim} dimensions needs {gigabytes(needed)} of memory"
+        why += f", and there is {gigabytes(room)}"
+        if (
+            settings.engine != "auto"
+            or not settings.suits_spark
+            or is_local_master(str(cluster.spark.sparkContext.master))
+        ):
+            other_way = ", set train.engine=spark" * settings.suits_spark
+            raise LimitError(f"Training {why}. Lower train.dim{other_way}, or give the driver more memory.")
+        log.info("train: on the executors, because on the driver training %s", why)
+    return settings.blocks or count_parts(
+        block_bytes(nodes, edges, settings.dim), executor_room(cluster.spark), "model"
+    )

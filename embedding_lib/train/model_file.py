@@ -2,7 +2,7 @@
 
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,18 @@ def read_rows(file: Location, name: str) -> Iterator[tuple[slice, NDArray[Any]]]
         for first in range(0, rows, step := max(1, _BLOCK_BYTES // row_bytes)):
             block = np.frombuffer(member.read(step * row_bytes), kind).reshape(-1, *row_shape)
             yield slice(first, first + len(block)), block
+
+
+def write_rows(file: Location, columns: Mapping[str, tuple[int, Iterable[NDArray[Any]]]]) -> None:
+    """Arrays of one dimension, each from its length and its pieces."""
+    with file.replacing() as draft, draft.create() as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, (length, pieces) in columns.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                for number, piece in enumerate(pieces):
+                    if number == 0:
+                        header = np.lib.format.header_data_from_array_1_0(piece) | {"shape": (length,)}
+                        np.lib.format.write_array_header_1_0(member, header)
+                    member.write(piece.tobytes())
 
 
 def content_digest(file: Location) -> list[int]:

@@ -27,7 +27,7 @@ def open_previous(settings: TrainSettings, own: Workspace) -> Previous | None:
         if workspace.root == own.root:
             return None
         raise SettingsError(f"train.previous names {workspace.root}, which holds no embeddings.")
-    if run.settings.train.chosen_engine != "native":
+    if run.settings.train.chosen_engine != "native" or "blocks" in run.train.counts:
         raise SettingsError(f"train.previous needs a run of the native engine, and {workspace.root} is not one.")
     if run.settings.train.dim != settings.dim:
         raise SettingsError(

@@ -30,9 +30,7 @@ def fit(
 
         vectors, trained = train_gensim(corpus, settings, checkpoint)
     if not np.isfinite([vectors.min(), vectors.max()]).all():
-        raise DivergedError(
-            "Training gave vectors that are not finite, so nothing was published. Lower train.learning_rate."
-        )
+        raise DivergedError
     if not trained.any():
         raise SettingsError("Training saw no pair of nodes. Raise walk.per_node, or set train.subsample=0.")
     return vectors, trained

@@ -1,17 +1,21 @@
 """Which walks go in which shard, and writing one. This runs on the executors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from embedding_lib.kernels.compiling import Ints
 from embedding_lib.kernels.csr import Csr
-from embedding_lib.kernels.walks import WalkRule, make_walks
+from embedding_lib.kernels.walks import WalkRule, Walks, make_walks
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import WALKS, count_rows, count_values, write_parquet
+
+Shard = tuple[range, Location]  # its walks' numbers, and its file
 
 _WANTED_SHARDS = 64
 _FEWEST_TOKENS, _MOST_TOKENS = 1 << 20, 1 << 24  # in a shard
@@ -20,35 +24,44 @@ _ROW_GROUP_TOKENS = 1 << 18  # training threads take one row group at a time
 
 def start_nodes(graph: Csr) -> Ints:
     """The nodes that have a way out. A walk of one node would teach nothing."""
-    return np.flatnonzero(np.diff(graph.offsets)).astype(np.int32)
+    return (np.flatnonzero(np.diff(graph.offsets)) + graph.first).astype(np.int32)
 
 
-def name_shards(folder: Location, walks: int, length: int) -> list[tuple[range, Location]]:
-    """Each shard's walk numbers and file. They follow from the data and settings, never from the cluster."""
+def walk_rule(settings: Settings) -> WalkRule:
+    return WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
+
+
+def name_shards(folder: Location, walks: int, length: int) -> list[Shard]:
+    """Shards follow from the data and settings, never from the cluster."""
     tokens = min(max(walks * length // _WANTED_SHARDS, _FEWEST_TOKENS), _MOST_TOKENS)
     size = -(-tokens // length)
     spans = (range(first, min(walks, first + size)) for first in range(0, max(walks, 1), size))
     return [(span, folder / f"part-{number:05}.parquet") for number, span in enumerate(spans)]
 
 
-def write_in_threads(
-    graph: Csr, starts: Ints, rule: WalkRule, shards: list[tuple[range, Location]], threads: int
-) -> list[int]:
+def write_in_threads(graph: Csr, starts: Ints, rule: WalkRule, shards: list[Shard], threads: int) -> list[int]:
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda shard: write_shard(graph, starts, rule, *shard), shards))
+        return list(pool.map(lambda shard: write_shard(partial(make_walks, graph, starts), rule, *shard), shards))
 
 
-def write_shard(graph: Csr, starts: Ints, rule: WalkRule, numbers: range, target: Location) -> int:
-    """Returns the number of nodes visited. A shard that an earlier or a parallel attempt has finished is kept."""
+def stored_tokens(numbers: range, target: Location) -> int | None:
+    """The nodes visited in a shard that an earlier or a parallel attempt has finished."""
     with suppress(FileNotFoundError, pa.ArrowInvalid):
         if count_rows(target) == len(numbers):
             return count_values(target)
+    return None
+
+
+def write_shard(make: Callable[[int, int, WalkRule], Walks], rule: WalkRule, numbers: range, target: Location) -> int:
+    """`make` takes the first walk's number and a count. Returns the number of nodes visited."""
+    if (stored := stored_tokens(numbers, target)) is not None:
+        return stored
     tokens, size = 0, -(-_ROW_GROUP_TOKENS // rule.length)
 
     def batches() -> Iterator[pa.RecordBatch]:
         nonlocal tokens
         for first in numbers[::size]:
-            walks = make_walks(graph, starts, first, min(size, numbers.stop - first), rule)
+            walks = make(first, min(size, numbers.stop - first), rule)
             tokens += len(walks.nodes)
             yield pa.record_batch([pa.ListArray.from_arrays(walks.offsets, walks.nodes, WALKS[0].type)], schema=WALKS)
 

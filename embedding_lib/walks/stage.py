@@ -1,4 +1,4 @@
-"""DeepWalk and node2vec across the executors, over a CSR that each of them holds once."""
+"""DeepWalk and node2vec across the executors: over a CSR that each of them holds once, or else in parts."""
 
 import tempfile
 import uuid
@@ -14,17 +14,20 @@ from pyspark.sql import SparkSession
 
 from embedding_lib.kernels.compiling import Bools
 from embedding_lib.kernels.csr import Csr
-from embedding_lib.kernels.walks import WalkRule
+from embedding_lib.kernels.walks import WalkRule, make_walks
+from embedding_lib.partitions.sizing import count_parts, csr_bytes, indexing_bytes, task_room
 from embedding_lib.results.stored_graph import load_csr
 from embedding_lib.runtime.frames import run_tasks
-from embedding_lib.runtime.machine import available_cores
+from embedding_lib.runtime.jvm import training_room
+from embedding_lib.runtime.machine import available_cores, gigabytes
 from embedding_lib.runtime.manifests import Counts, Stage
 from embedding_lib.runtime.progress import log
-from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
+from embedding_lib.runtime.session import Cluster, executor_room
+from embedding_lib.runtime.settings import Settings, WalkSettings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import parquet_files
-from embedding_lib.walks.shards import name_shards, start_nodes, write_in_threads, write_shard
+from embedding_lib.walks.sharded import write_sharded
+from embedding_lib.walks.shards import Shard, name_shards, start_nodes, walk_rule, write_in_threads, write_shard
 
 _UPDATE_WALKS = 3  # times as many from a changed node, which other nodes' walks no longer visit
 _FEW_TOKENS = 1 << 25  # an update with fewer walks them sooner than the graph could be shipped
@@ -39,13 +42,15 @@ def write_walks(
     csr: Csr | None = None,
 ) -> Counts:
     """An update walks `only` from the nodes that have changed, and may have loaded the `csr` already."""
+    if only is None and (parts := _choose_parts(cluster.spark, graph, settings.walk)):
+        return write_sharded(partial(run_tasks, cluster.spark), graph, settings, parts, folder)
     csr = csr or load_csr(graph, directed=settings.graph.directed)
     starts = start_nodes(csr)
     per_node = settings.walk.per_node
     if only is not None:
         everyone, starts = len(starts), starts[only[starts]]
         per_node *= min(_UPDATE_WALKS, everyone // max(1, len(starts)))
-    rule = WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
+    rule = walk_rule(settings)
     walks = len(starts) * per_node
     shards = name_shards(folder, walks, rule.length)
     if done := len(parquet_files(folder)):
@@ -53,10 +58,30 @@ def write_walks(
     if only is not None and walks * rule.length <= _FEW_TOKENS:
         tokens = write_in_threads(csr, starts, rule, shards, available_cores())
     else:
-        with _shipped(cluster.spark, [*csr, starts]) as names:
+        with _shipped(cluster.spark, [*csr[:3], starts]) as names:
             del csr, starts
             tokens = run_tasks(cluster.spark, "walking", partial(_walk_shard, names=names, rule=rule), shards)
     return {"walks": walks, "tokens": sum(tokens), "shards": len(shards)}
+
+
+def _choose_parts(spark: SparkSession, graph: Stage, settings: WalkSettings) -> int | None:
+    """None to broadcast the graph whole."""
+    size, executor = (graph.counts["nodes"], graph.counts["edges"]), executor_room(spark)
+    if settings.strategy == "broadcast":
+        return None
+    if settings.strategy == "auto":
+        needs = {
+            "an executor": (csr_bytes(*size), executor.cores * task_room(executor)),
+            "the driver": (indexing_bytes(*size), training_room().memory),
+        }
+        fits = all(needed <= room for needed, room in needs.values())
+        why = " and ".join(
+            f"{gigabytes(needed)} of {gigabytes(room)} on {where}" for where, (needed, room) in needs.items()
+        )
+        log.info("walk: %s, because the whole graph needs %s", "broadcast" if fits else "sharded", why)
+        if fits:
+            return None
+    return settings.parts or count_parts(indexing_bytes(*size), executor, "graph")
 
 
 @contextmanager
@@ -78,6 +103,6 @@ def _shipped(spark: SparkSession, arrays: list[Any]) -> Iterator[list[str]]:
                 copy.write_bytes(b"")
 
 
-def _walk_shard(shard: tuple[range, Location], names: list[str], rule: WalkRule) -> int:
+def _walk_shard(shard: Shard, names: list[str], rule: WalkRule) -> int:
     offsets, targets, cumulative, starts = (np.asarray(np.load(SparkFiles.get(name), mmap_mode="r")) for name in names)
-    return write_shard(Csr(offsets, targets, cumulative), starts, rule, *shard)
+    return write_shard(partial(make_walks, Csr(offsets, targets, cumulative), starts), rule, *shard)
