@@ -64,7 +64,7 @@ def spark_engine(size: Size) -> Table:
                 )
                 results.append(_published(dataset, output))
                 seconds = (f"{stages[name]['seconds']:.1f}" for name in ("walk", "train"))
-                same = "" if executors == 2 else str(np.array_equal(*results))
+                same = "" if executors == 2 else str(np.array_equal(results[0], results[1]))
                 yield dataset.name, f"spark on {executors}", *seconds, quality(score(results[-1])), same
         for contender in (OURS, MLLIB)[: 1 + (dataset is citations)]:
             outcome = compete(contender, dataset, recipe)

@@ -1,5 +1,6 @@
 """Spark at the edge of a stage: stored tables as DataFrames, and Python tasks on the executors."""
 
+import sys
 from collections.abc import Callable, Sequence
 from threading import Event, Thread
 from typing import TypeVar
@@ -52,6 +53,9 @@ def run_tasks(
             return function(piece)
         except WalkvecError as error:
             return error
+        finally:
+            # Before its next task the worker refreshes each finder in here, and most reread a large zip file to do so.
+            sys.path_importer_cache.clear()
 
     context = spark.sparkContext
     tasks = max(1, min(len(work), _TASKS_PER_CORE * context.defaultParallelism))
