@@ -31,7 +31,12 @@ _NODES, _EDGES, _PARTS = 5_000_000, 50_000_000, 16
 
 def _submit(cluster: Standalone, executors: int, source: Path, output: Path, recipe: Recipe) -> dict[str, Any]:
     options = ["--master", cluster.master, "--total-executor-cores", executors, "--executor-memory", "4g"]
-    for setting in (f"pyspark.python={sys.executable}", "ui.enabled=false", "sql.shuffle.partitions=16"):
+    for setting in (
+        f"pyspark.python={sys.executable}",
+        f"executorEnv.PYTHONPATH={ROOT}",
+        "ui.enabled=false",
+        "sql.shuffle.partitions=16",
+    ):
         options += ["--conf", f"spark.{setting}"]
     assignments = [f"--set={key}={value}" for key, value in recipe.items()]
     program = Path(sys.executable).with_name("spark-submit")
