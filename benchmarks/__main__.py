@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import peers, quality, scaling, stages, updates, using
+from benchmarks import graph_bert, peers, quality, scaling, stages, updates, using
 from benchmarks.datasets import SHARED, WORK
 from benchmarks.recipes import FULL, QUICK
 
@@ -15,6 +15,10 @@ _FULL_ONLY = (
     peers.portability,
     stages.corpus,
     stages.growth,
+    peers.line_and_sdne,
+    graph_bert.graph_bert,
+    graph_bert.ablation,
+    graph_bert.graph_bert_corpus,
     scaling.spark_engine,
     scaling.past_memory,
     updates.update,

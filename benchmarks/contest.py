@@ -43,7 +43,7 @@ class Contender:
     def python(self) -> Path:
         if not self.packages:
             return Path(sys.executable)
-        folder = WORK / "peers" / self.module
+        folder = WORK / "peers" / self.module.partition("_")[0]
         if not (folder / "installed").exists():
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
             subprocess.run([folder / "bin/pip", "install", "--quiet", *self.packages], check=True)
@@ -53,6 +53,7 @@ class Contender:
 
 OURS = Contender("walkvec", "ours")
 GRAPE = Contender("GRAPE", "grape", ("ensmallen==0.8.100",), {"learning_rate": 0.025})
+GRAPE_LINE = Contender("GRAPE", "grape_line", GRAPE.packages)
 GENSIM = Contender("gensim", "gensim", ("gensim==4.4.0",), {"alpha": 0.05}, needs_walks=True)
 PECANPY = Contender("PecanPy", "pecanpy", ("pecanpy==2.0.9", "numpy<2"))
 CLEORA = Contender("pycleora", "cleora", ("pycleora==3.2.1", "numpy", "scipy"))
@@ -76,6 +77,8 @@ class Outcome:
 def compete(contender: Contender, dataset: Dataset, recipe: Recipe, repeats: int = 1, cap: float = 1800) -> Outcome:
     """The run with the median time."""
     settings, python, outcomes = Settings().changed(recipe), contender.python, []
+    if settings.train.walks:
+        settings = settings.changed({"train.epochs": settings.train.passes})
     walks = str(_walks_as_text(dataset, settings)) if contender.needs_walks else ""
     for _ in range(repeats):
         with tempfile.TemporaryDirectory(dir=WORK) as scratch:

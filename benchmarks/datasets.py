@@ -17,8 +17,9 @@ from embedding_lib.ingest.labels import NodeLabels, read_labels
 from embedding_lib.ingest.sample import reference_lists
 from embedding_lib.job import Job
 from embedding_lib.link_run import held_out_edges
+from embedding_lib.runtime.sections import Holdout, LabelSettings
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Holdout, LabelSettings, Settings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.tables import EDGES, NODES, read_folder
 from embedding_lib.runtime.workspace import Workspace
 

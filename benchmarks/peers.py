@@ -7,6 +7,7 @@ from benchmarks.contest import (
     CLEORA,
     GENSIM,
     GRAPE,
+    GRAPE_LINE,
     GRAPHFRAMES,
     MLLIB,
     OURS,
@@ -36,10 +37,10 @@ def link_score(dataset: Dataset) -> Score:
     return score
 
 
-def label_score(dataset: Dataset) -> Score:
+def label_score(dataset: Dataset, share: float = 0.5, splits: int = 3) -> Score:
     def score(vectors: Vectors) -> tuple[float, ...]:
         labels = dataset.labels
-        scores = classify(vectors[labels.rows], labels.matrix, random_splits(len(labels.rows), 0.5, 3, seed=0))
+        scores = classify(vectors[labels.rows], labels.matrix, random_splits(len(labels.rows), share, splits, seed=0))
         return scores["macro_f1"], scores["micro_f1"]
 
     return score
@@ -92,6 +93,19 @@ def blogcatalog(size: Size) -> Table:
     ours = compete(OURS, dataset, NODE2VEC_PAPER, size.repeats)
     yield _row(ours, ours, score)
     yield _row(compete(GENSIM.with_options(alpha=0.025), dataset, NODE2VEC_PAPER), ours, score)
+
+
+def line_and_sdne(size: Size) -> Table:
+    """BlogCatalog in 128 dimensions, scored with 90% of the labels over ten splits."""
+    dataset = Dataset("blogcatalog")
+    score, line = label_score(dataset, 0.9, 10), {"train.model": "line"}
+    yield "BlogCatalog", "seconds", "peak memory", "Macro-F1, Micro-F1", "time against our LINE"
+    ours = replace(compete(OURS, dataset, line, size.repeats), name="walkvec's LINE")
+    yield _row(ours, ours, score)
+    for epochs in (20, 100):
+        peer = replace(GRAPE_LINE, name=f"GRAPE's LINE, {epochs} epochs").with_options(epochs=epochs)
+        yield _row(compete(peer, dataset, line), ours, score)
+    yield _row(replace(compete(OURS, dataset, {"train.model": "sdne"}), name="walkvec's SDNE"), ours, score)
 
 
 def portability(size: Size) -> Table:

@@ -22,10 +22,11 @@ from embedding_lib.kernels.csr import Csr, build_csr
 from embedding_lib.kernels.walks import WalkRule, make_walks
 from embedding_lib.results.stored_graph import load_csr
 from embedding_lib.runtime.machine import gigabytes
+from embedding_lib.runtime.sections import SparkSettings
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings, SparkSettings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.workspace import STAGES, Workspace
+from embedding_lib.runtime.workspace import Workspace
 from embedding_lib.walks.shards import start_nodes
 from embedding_lib.walks.stage import write_walks
 
@@ -110,12 +111,12 @@ def walk_stage(size: Size) -> Table:
 
 def corpus(size: Size) -> Table:
     """`walkvec run` with the CORD-19 recipe: seconds and peak memory of each stage."""
-    yield "corpus", "titles", *STAGES, "whole job"
+    yield "corpus", "titles", *Settings().stages, "whole job"
     for name, source in (("real", real_corpus()), ("generated", generated_corpus(size.papers, full_size=True))):
         with tempfile.TemporaryDirectory(dir=WORK) as output:
             usage = whole_job(source, output, CLASSIC | {"graph.max_references": 25})
             stages = json.loads(Path(output, "run.json").read_text())["stages"]
-        cells = (f"{stages[stage]['seconds']:.0f} s, {gigabytes(usage.peaks[stage])}" for stage in STAGES)
+        cells = (f"{stages[stage]['seconds']:.0f} s, {gigabytes(usage.peaks[stage])}" for stage in Settings().stages)
         yield name, f"{stages['graph']['counts']['nodes']:,}", *cells, f"{usage.seconds:.0f} s"
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from embedding_lib.analysis import analyze as analyze
     from embedding_lib.evaluation import evaluate as evaluate
+    from embedding_lib.finetuning import finetune as finetune
     from embedding_lib.ingest.sample import write_sample as write_sample
     from embedding_lib.inspection import status as status
     from embedding_lib.pipeline import plan as plan
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from embedding_lib.runtime.errors import WalkvecError as WalkvecError
     from embedding_lib.runtime.settings import Settings as Settings
     from embedding_lib.runtime.settings import read_changes as read_changes
+    from embedding_lib.text_run import embed_text as embed_text
 
 # Imported on first use: every executor and every `--help` imports this package, and needs little of it.
 _MODULES = {
@@ -34,6 +36,8 @@ _MODULES = {
     "neighbors": "results.neighbor_table",
     "export": "results.exports",
     "report": "reporting",
+    "finetune": "finetuning",
+    "embed_text": "text_run",
     "write_sample": "ingest.sample",
     "Settings": "runtime.settings",
     "read_changes": "runtime.settings",

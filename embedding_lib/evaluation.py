@@ -72,7 +72,8 @@ def _score_labels(
         log.warning("%s labelled nodes are not in the graph, and are left out", f"{labels.unknown_nodes:,}")
     vectors = embeddings.vectors[labels.rows]
     if split:
-        trials = [[read_split(split, embeddings.ids.take(labels.rows), settings.labels)]]
+        given = read_split(split, embeddings.ids.take(labels.rows), settings.labels)
+        trials = [[(given.train, given.test)]]
     else:
         trials = [random_splits(len(vectors), share, repeats, settings.seed) for share in train_shares]
     with progress("classifying"):

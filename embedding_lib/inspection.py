@@ -6,7 +6,7 @@ from typing import Any
 from embedding_lib.results.published import open_published
 from embedding_lib.runtime.locks import seems_locked
 from embedding_lib.runtime.tables import parquet_files
-from embedding_lib.runtime.workspace import STAGES, Workspace
+from embedding_lib.runtime.workspace import Workspace
 
 
 def status(output: "str | os.PathLike[str]") -> dict[str, Any]:
@@ -15,7 +15,7 @@ def status(output: "str | os.PathLike[str]") -> dict[str, Any]:
     settings, published = workspace.settings, open_published(workspace)
     whole = {f"{name}-{identity}" for name, identity in (published.fingerprints if published else {}).items()}
     stages: dict[str, Any] = {}
-    for name in STAGES:
+    for name in settings.stages if workspace.command == "run" else ("train",):
         if about := workspace.recorded.get(name):
             identity = about["fingerprint"]
             sound = f"train-{identity}" in whole if name == "train" else workspace.finished(name, identity)

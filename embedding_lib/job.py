@@ -7,19 +7,22 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from embedding_lib.ingest.sources import side_versions
 from embedding_lib.results.published import Published, Rows, count_origins, open_published, publish, rows_of
 from embedding_lib.runtime.errors import DamagedStageError
 from embedding_lib.runtime.jvm import training_room
 from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage, fingerprint
 from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.sections import Holdout
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Holdout, Settings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.workspace import STAGES, Workspace
 from embedding_lib.train.memory import choose_blocks
 from embedding_lib.train.previous import Previous, open_previous
 
 if TYPE_CHECKING:
+    from embedding_lib.models.graph_bert.features import Features
     from embedding_lib.train.updates import Update
 
 
@@ -32,6 +35,7 @@ class Job:
         self.workspace, self.cluster, self.settings, self._holdout = workspace, cluster, settings, holdout
         self.published = open_published(workspace)
         self.stages: dict[str, Stage] = {}
+        self._feature_files = side_versions(settings.features.file, workspace.root)
         self.fingerprints = self._chain(ingest, None)
         self._recipe = self.fingerprints["train"]
         self._previous: Previous | None = None
@@ -58,7 +62,30 @@ class Job:
 
         return self._make("graph", build)
 
-    def walk(self) -> Stage:
+    def sample(self) -> None:
+        """Make what the model trains on, if that is more than the graph."""
+        if "walk" in self.fingerprints:
+            self._walk()
+        elif "context" in self.fingerprints:
+            from embedding_lib.models.graph_bert.contexts import write_contexts
+
+            self._make(
+                "context", partial(write_contexts, self.cluster, self.stages["graph"], self.settings), resume=True
+            )
+
+    def check_training(self) -> None:
+        """Refuse a model that fits nowhere, or features that cannot be read, before the work that leads up to them."""
+        _ = self.blocks, self._features
+
+    @cached_property
+    def _features(self) -> "Features | None":
+        if self.settings.train.model != "graph-bert":
+            return None
+        from embedding_lib.node_models import choose_features
+
+        return choose_features(self.stages["graph"], self.settings)
+
+    def _walk(self) -> Stage:
         def build(folder: Location) -> Counts:
             from embedding_lib.walks.stage import write_walks
 
@@ -83,7 +110,7 @@ class Job:
 
     @cached_property
     def blocks(self) -> int | None:
-        return choose_blocks(self.stages["graph"], self.settings.train, self.cluster)
+        return choose_blocks(self.stages["graph"], self.settings, self.cluster)
 
     def _train_and_publish(self) -> Stage:
         threads, identity = self.settings.train.threads or training_room().cores, self.fingerprints["train"]
@@ -103,15 +130,21 @@ class Job:
         return replace(stage, seconds=round(time.perf_counter() - began, 3))
 
     def _fit(self, settings: Settings, model: Location) -> tuple[Counts, Rows]:
-        graph, walks = self.stages["graph"], self.stages["walk"]
+        graph = self.stages["graph"]
         if self.blocks:
             from embedding_lib.runtime.frames import run_tasks
             from embedding_lib.train.blocks.engine import fit_blocks
 
-            return fit_blocks(partial(run_tasks, self.cluster.spark), graph, walks, settings, self.blocks, model)
+            runner = partial(run_tasks, self.cluster.spark)
+            return fit_blocks(runner, graph, self.stages["walk"], settings, self.blocks, model)
         from embedding_lib.train.stage import fit, place_the_rest
 
-        vectors, trained = fit(graph, walks, settings, model, self._update)
+        if settings.train.walks:
+            vectors, trained = fit(graph, self.stages["walk"], settings, model, self._update)
+        else:
+            from embedding_lib.node_models import fit_model
+
+            vectors, trained = fit_model(self.stages, settings, model, self._features)
         origins, vectors = place_the_rest(graph, vectors, trained), vectors[:, : settings.train.dim]
         return count_origins(origins) | (self._update.drift(vectors) if self._update else {}), rows_of(vectors, origins)
 
@@ -124,8 +157,8 @@ class Job:
 
     def _chain(self, ingest: str, previous: str | None) -> dict[str, str]:
         """Each stage's fingerprint covers the one before it and its own settings."""
-        chain, besides = {"ingest": ingest}, {"graph": self._holdout, "walk": previous}
-        for before, name in pairwise(STAGES):
+        chain, besides = {"ingest": ingest}, {"graph": self._holdout, "walk": previous, "train": self._feature_files}
+        for before, name in pairwise(self.settings.stages):
             chain[name] = fingerprint(name, chain[before], self.settings.affecting(name), besides.get(name))
         return chain
 
@@ -147,5 +180,5 @@ class Job:
 
     def _clear_failed(self, name: str) -> None:
         """Runs that fail night after night must not pile up stages either."""
-        published = self.published.fingerprints[name] if self.published else None
+        published = self.published.fingerprints.get(name) if self.published else None
         self.workspace.clean([name], [self.fingerprints[name], published, self.workspace.fingerprint_of(name)])

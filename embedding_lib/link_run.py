@@ -8,8 +8,9 @@ from embedding_lib.results.embeddings import open_embeddings
 from embedding_lib.results.link_scores import LinkPrediction, rank_links
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.manifests import Stage
+from embedding_lib.runtime.sections import Holdout
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Holdout, Settings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.tables import EDGES, read_folder
 from embedding_lib.runtime.workspace import Workspace
 
@@ -35,6 +36,6 @@ def score_links(workspace: Workspace, cluster: Cluster, settings: Settings, shar
                 f"Only {len(held_out)} edges could be held out while leaving their ends another edge. That is too few "
                 "to rank; raise the holdout."
             )
-        job.walk()
+        job.sample()
         job.train()
     return rank_links(open_embeddings(separate.root.url).vectors, held_out, settings.seed)

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from embedding_lib.gates import check_links, check_node_count
 from embedding_lib.ingest.sources import Source, open_source
 from embedding_lib.job import Job
+from embedding_lib.models.extras import check_installed
 from embedding_lib.runtime.errors import SettingsError
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.session import Cluster
@@ -55,6 +56,8 @@ def run(
         job = Job(workspace, cluster, chosen, source.fingerprint)  # refuses what it can before anything is written
         if chosen.graph.needs_graphframes and until != "ingest" and not job.finished("graph"):
             cluster.check()
+        if until == "train":
+            check_installed(chosen.train.model)
         workspace.input = source.name
         with workspace.writing(chosen):
             job = Job(workspace, cluster, chosen, source.fingerprint)  # another run may have published in between
@@ -70,9 +73,9 @@ def _advance(job: Job, source: Source, until: StageName) -> None:
     job.graph(ingest)
     if publishes := until == "train" and not job.finished("train"):
         check_node_count(job)
-        _ = job.blocks  # a model that fits nowhere is refused before any walk
+        job.check_training()
     if until != "graph":
-        job.walk()
+        job.sample()
     if publishes:
         check_links(job)
     if until == "train":
@@ -92,16 +95,17 @@ def plan(
     with cluster:
         source = _source(input, workspace, chosen, cluster)
     job = Job(workspace, cluster, chosen, source.fingerprint)
-    stages = {name: job.finished(name) for name in STAGES}
+    stages = {name: job.finished(name) for name in chosen.stages}
     graph = stages["graph"] or (stages["ingest"] and _any_graph(workspace, source))
     nodes, edges = (graph.counts["nodes"], graph.counts["edges"]) if graph else source.likely_size
-    reused = {name: stages[name] is not None for name in STAGES[: STAGES.index(until) + 1]}
-    return Plan(chosen, reused, nodes, bool(graph), training_memory(nodes, edges, chosen.train))
+    wanted = STAGES[: STAGES.index("context" if until == "walk" else until) + 1]
+    reused = {name: stage is not None for name, stage in stages.items() if name in wanted}
+    return Plan(chosen, reused, nodes, bool(graph), training_memory(nodes, edges, chosen))
 
 
 def reading_settings(workspace: Workspace, changes: Changes) -> Settings:
     """The last run's settings, for a command that measures that run and so may change nothing it depends on."""
-    settings = _changed(workspace.settings, changes)
+    settings = changed(workspace.settings, changes)
     if any(settings.affecting(name) != workspace.settings.affecting(name) for name in STAGES):
         raise SettingsError(
             "Only spark.* and labels.* settings can be changed here. Change the run with `walkvec run`."
@@ -109,18 +113,18 @@ def reading_settings(workspace: Workspace, changes: Changes) -> Settings:
     return settings
 
 
-def _changed(base: Settings, changes: Changes) -> Settings:
+def changed(base: Settings, changes: Changes) -> Settings:
     return changes if isinstance(changes, Settings) else base.changed(changes or {})
 
 
 def _prepare(
     input: "Input | None", output: "str | os.PathLike[str]", changes: Changes, spark: "SparkSession | None", until: str
 ) -> tuple[Workspace, Settings, Cluster]:
-    if until not in STAGES:
-        raise SettingsError(f'There is no stage "{until}". The stages are {", ".join(STAGES)}.')
+    if until not in get_args(StageName):
+        raise SettingsError(f'There is no stage "{until}". The stages are {", ".join(get_args(StageName))}.')
     workspace = Workspace(output)
-    workspace.check_ours()
-    settings = _changed(workspace.settings if input is None else Settings(), changes)
+    workspace.claim("run")
+    settings = changed(workspace.settings if input is None else Settings(), changes)
     graphframes = settings.graph.needs_graphframes and until != "ingest"
     return workspace, settings, Cluster(settings.spark, spark, graphframes=graphframes, output=workspace.root)
 

@@ -1,13 +1,14 @@
 import os
 import shutil
 import tarfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from embedding_lib.runtime.sections import SparkSettings
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import SparkSettings
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 settings.register_profile(
@@ -27,6 +28,12 @@ def shared():
     if not SHARED.is_dir():
         unavailable("needs the real data in ../shared/data")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def neural():
+    if not find_spec("torch") or not find_spec("torch_geometric"):
+        unavailable("needs the extra `neural`")
 
 
 @pytest.fixture(scope="session")

@@ -72,10 +72,17 @@ def published(folder, ids, vectors, origins=None):
     return folder / "out"
 
 
+def stored_graph(folder, edges, titles=None):
+    """The graph stage for nodes 0 to n - 1, made without Spark."""
+    columns = list(zip(*edges, strict=True))
+    graph = store_graph(columns, nodes := int(np.max(columns[:2])) + 1, Location.at(folder))
+    table = pa.table([range(nodes), list(map(str, range(nodes))), titles or [None] * nodes], schema=NODES)
+    write_parquet(graph.location / "nodes/0.parquet", NODES, [table])
+    return graph
+
+
 def stored_walks(folder, edges, changes):
-    """The graph and walk stages of an undirected graph on nodes 0 to n - 1, made without Spark."""
-    settings, columns = Settings().changed(changes), list(zip(*edges, strict=True))
-    graph = store_graph(columns, int(np.max(columns[:2])) + 1, Location.at(folder))
+    settings, graph = Settings().changed(changes), stored_graph(folder, edges)
     return graph, store_walks(graph, settings, threads=1), settings
 
 

@@ -1,12 +1,17 @@
 import re
 
-from embedding_lib.runtime.settings import Settings, TextSettings, flatten
+from embedding_lib.runtime.sections import TableSettings
+from embedding_lib.runtime.settings import Settings, flatten
 from tests.support import ROOT
 
 
 def test_the_settings_page_lists_every_setting_and_no_other():
     listed = set(re.findall(r"`(seed|\w+\.[a-z_]+)`", (ROOT / "docs/settings.md").read_text()))
-    as_for_input = {f"{section}.{name}" for section in ("nodes", "labels") for name in TextSettings.model_fields}
+    as_for_input = {
+        f"{section}.{name}"
+        for section in ("nodes", "labels", "features", "text")
+        for name in TableSettings.model_fields
+    }
     assert listed | as_for_input == flatten(Settings().model_dump()).keys()
 
 

@@ -7,7 +7,7 @@ from ensmallen import Graph, models
 from benchmarks.contenders.protocol import Job, Result, serve
 
 
-def prepare(job: Job) -> Callable[[], Result]:
+def load(job: Job) -> Graph:
     graph = Graph.from_csv(
         edge_path=job.edges,
         directed=False,
@@ -19,6 +19,11 @@ def prepare(job: Job) -> Callable[[], Result]:
         verbose=False,
     )
     graph.enable(vector_sources=True)
+    return graph
+
+
+def prepare(job: Job) -> Callable[[], Result]:
+    graph = load(job)
     settings, nodes = job.settings, graph.get_node_names()
     walks = {
         "walk_length": settings["walk.length"],
@@ -45,4 +50,5 @@ def prepare(job: Job) -> Callable[[], Result]:
     return walk if job.options.get("walks_only") else embed
 
 
-serve(prepare)
+if __name__ == "__main__":
+    serve(prepare)

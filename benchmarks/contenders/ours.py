@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.contenders.protocol import Job, Result, serve
+from embedding_lib.node_models import fit_model
 from embedding_lib.results.stored_graph import load_csr
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.settings import Settings
@@ -35,6 +36,8 @@ def prepare(job: Job) -> Callable[[], Result]:
     settings, scratch = Settings().changed(job.settings | {"train.threads": job.threads}), Location.at(job.scratch)
 
     def embed(graph: Stage) -> Result:
+        if not settings.train.walks:
+            return range(job.nodes), [fit_model({"graph": graph}, settings, graph.location / "model.npz")[0]]
         walks = store_walks(graph, settings, job.threads)
         return range(job.nodes), [fit(graph, walks, settings, graph.location / "model.npz")[0]]
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import embedding_lib as walkvec
-from embedding_lib.cli import printing, results
+from embedding_lib.cli import models, printing, results
 from embedding_lib.cli.options import AsJson, Assignments, Config, DryRun, Input, Output, changes_from
 from embedding_lib.runtime.errors import WalkvecError
 from embedding_lib.runtime.failures import explain
@@ -59,7 +59,7 @@ def _add_stage_commands() -> None:
 
 
 _add_stage_commands()
-for _command in (results.similar, results.neighbors, results.export, results.report):
+for _command in (results.similar, results.neighbors, results.export, results.report, models.text, models.finetune):
     app.command()(_command)
 
 

@@ -14,7 +14,7 @@ from embedding_lib.runtime.errors import InputError, LimitError
 from embedding_lib.runtime.frames import read_frame, write_frame
 from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage
 from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.settings import GraphSettings, Holdout
+from embedding_lib.runtime.sections import GraphSettings, Holdout
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import CORPUS_NODES, EDGES, MOST_NODES, NODES, RAW_EDGES, RAW_NODES, write_parquet
 

@@ -13,8 +13,9 @@ from embedding_lib.ingest.tabular.reader import data_files
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.frames import write_frame
 from embedding_lib.runtime.manifests import SCRATCH, Counts
+from embedding_lib.runtime.sections import InputSettings, NodeSettings
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import InputSettings, NodeSettings, Settings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 
 

@@ -16,7 +16,7 @@ from embedding_lib.ingest.tabular.reader import Piece, byte_spans, plan_pieces, 
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.frames import run_tasks
 from embedding_lib.runtime.manifests import Counts
-from embedding_lib.runtime.settings import InputSettings, NodeSettings
+from embedding_lib.runtime.sections import InputSettings, NodeSettings
 from embedding_lib.runtime.storage import File, Location
 from embedding_lib.runtime.tables import RAW_EDGES, RAW_NODES, write_parquet
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +13,22 @@ from numpy.typing import NDArray
 from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.runtime.errors import InputError, LimitError
-from embedding_lib.runtime.settings import LabelSettings
+from embedding_lib.runtime.sections import LabelSettings
 
 MOST_LABELS = 2000
 
 _LABEL_NAMES = ("label", "labels", "class", "category", "group", "community", "topic", "y", "target")
 _PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_UNUSED_PARTS = ("val", "valid", "validation", "dev", "none", "unused")
+_PARTS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+_UNUSED_PARTS = ("none", "unused")
+
+
+class Split(NamedTuple):
+    """Positions among the labelled nodes."""
+
+    train: NDArray[np.int64]
+    val: NDArray[np.int64]
+    test: NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,18 @@ class NodeLabels:
     matrix: NDArray[np.bool_]  # for each of them, a column for each label
     unknown_nodes: int  # labelled in the file, but not in the graph
     names: Sequence[str] = ()  # of the columns
+
+
+def match_nodes(url: str, table: pa.Table, ids: pa.ChunkedArray) -> tuple[pa.Table, int]:
+    """The rows whose `node` is among `ids`, with its `row` there, and how many nodes are not. Most must be."""
+    table = table.append_column("row", pc.index_in(table["node"], ids))
+    unknown, known = table.filter(table["row"].is_null())["node"].unique(), table.filter(table["row"].is_valid())
+    if len(unknown) > (found := len(known["row"].unique())):
+        total = len(unknown) + found
+        raise InputError(
+            f'{url}: {len(unknown):,} of its {total:,} nodes are not in the graph, such as "{unknown[0]}".'
+        )
+    return known, len(unknown)
 
 
 def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> NodeLabels:
@@ -39,14 +62,8 @@ def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> Node
         pa.table({"node": block.ids("node"), "label": block.optional("label")}) for block in blocks
     )
     table = table.drop_null()
-    table = table.append_column("row", pc.index_in(table["node"], ids))
-    unknown, known = table.filter(table["row"].is_null())["node"].unique(), table.drop_null()
+    known, unknown = match_nodes(url, table, ids)
     rows, node_of = np.unique(known["row"].to_numpy(), return_inverse=True)
-    if len(unknown) > len(rows):
-        total = len(unknown) + len(rows)
-        raise InputError(
-            f'{url}: {len(unknown):,} of its {total:,} nodes are not in the graph, such as "{unknown[0]}".'
-        )
     names = known["label"].unique().sort()
     if len(names) < 2 or len(rows) < 2:
         raise InputError(f"{url}: scoring needs at least two labelled nodes and two different labels.")
@@ -56,27 +73,33 @@ def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> Node
         )
     matrix = np.zeros((len(rows), len(names)), np.bool_)
     matrix[node_of, pc.index_in(known["label"], names).to_numpy()] = True
-    return NodeLabels(rows.astype(np.int64), matrix, len(unknown), names.to_pylist())
+    return NodeLabels(rows.astype(np.int64), matrix, unknown, names.to_pylist())
 
 
-def read_split(
-    url: str, labelled: pa.ChunkedArray, settings: LabelSettings
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Which of the labelled ids to train on and which to test on, from a file of (node, split)."""
+def single_classes(url: str, labels: NodeLabels, ids: pa.ChunkedArray) -> NDArray[np.int64]:
+    """The position of each labelled node's only label."""
+    if len(several := labels.rows[labels.matrix.sum(axis=1) > 1]):
+        raise InputError(f'{url}: "{ids[several[0]]}" has several labels, where each may have only one.')
+    return np.asarray(labels.matrix.argmax(axis=1))
+
+
+def read_split(url: str, labelled: pa.ChunkedArray, settings: LabelSettings) -> Split:
+    """Which of the labelled ids to train, validate and test on, from a file of (node, split)."""
     columns = (
         Column("node", ID_NAMES, setting='a header as "node"'),
         Column("split", ("split", "set", "part", "fold"), setting='a header as "split"'),
     )
-    members: dict[str, set[str]] = {"train": set(), "test": set()}
+    members: dict[str, set[str]] = {part: set() for part in Split._fields}
     for block in read_table(url, columns, settings, "labels."):
         for row, (node, part) in enumerate(zip(block.ids("node").to_pylist(), block.texts("split"), strict=True)):
             if part.lower() in _PARTS:
                 members[_PARTS[part.lower()]].add(node)
             elif part and part.lower() not in _UNUSED_PARTS:
                 block.fail(row, f'split "{part}" is not train, val or test.')
-    if both := members["train"] & members["test"]:
-        raise InputError(f'{url}: node "{min(both)}" is in both train and test.')
-    train, test = (np.flatnonzero(pc.is_in(labelled, pa.array(nodes, pa.string()))) for nodes in members.values())
-    if not len(train) or not len(test):
-        raise InputError(f"{url} puts no labelled node of the graph in {'test' if len(train) else 'train'}.")
-    return train, test
+    for one, other in combinations(members, 2):
+        if both := members[one] & members[other]:
+            raise InputError(f'{url}: node "{min(both)}" is in both {one} and {other}.')
+    split = Split(*(np.flatnonzero(pc.is_in(labelled, pa.array(nodes, pa.string()))) for nodes in members.values()))
+    if not len(split.train) or not len(split.test):
+        raise InputError(f"{url} puts no labelled node of the graph in {'test' if len(split.train) else 'train'}.")
+    return split

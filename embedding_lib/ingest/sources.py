@@ -38,7 +38,7 @@ class Source:
 
 def open_source(given: "Input", chosen: Settings, cluster: Cluster, output: Location) -> Source:
     settings = chosen.input
-    node_files = data_files(_listing(settings.nodes, output)) if settings.nodes else []
+    node_files = data_files(list_input(settings.nodes, output)) if settings.nodes else []
     shared: list[Location] = []
     if not isinstance(given, str | os.PathLike) or str(given).startswith("table:") or settings.format == "table":
         from embedding_lib.ingest.dataframes import open_frames
@@ -47,9 +47,10 @@ def open_source(given: "Input", chosen: Settings, cluster: Cluster, output: Loca
         (content, read), size, lasting_name = open_frames(given, chosen, cluster), (0, 0), name
     else:
         name = os.fspath(given)
-        beside = {file.location for file in node_files}  # a node file may lie in the same folder
-        files = [file for file in _listing(name, output) if file.location not in beside]
-        kind = _recognise(files) if settings.format == "auto" else settings.format
+        features = list_input(chosen.features.file, output) if chosen.features.file else []
+        beside = {file.location for file in node_files + features}  # they may lie in the same folder
+        files = [file for file in list_input(name, output) if file.location not in beside]
+        kind = recognise(files) if settings.format == "auto" else settings.format
         files = [file for file in files if belongs_to_release(file.name)] if kind == "cord19" else data_files(files)
         if not files:
             raise InputError(f"{name} holds no {'CORD-19 parses' if kind == 'cord19' else 'data files'}.")
@@ -76,7 +77,12 @@ def open_source(given: "Input", chosen: Settings, cluster: Cluster, output: Loca
     return Source(identity, size, ingest, lasting_name, tuple(shared[:1]))
 
 
-def _listing(url: str, output: Location) -> list[File]:
+def side_versions(url: str | None, output: Location) -> list[Any] | None:
+    """What a fingerprint counts of a file that is read beside the input."""
+    return None if url is None else _versions(data_files(list_input(url, output)))
+
+
+def list_input(url: str, output: Location) -> list[File]:
     """The files of an input. OUTPUT may lie inside it, and is no part of it."""
     location = Location.at(url)
     with storage_access(f"read {location}"):
@@ -98,7 +104,7 @@ def _likely_size(files: list[File], kind: str) -> tuple[int, int]:
     return edges * 2 // 3, edges  # as sparse as a citation graph, so the guess errs high
 
 
-def _recognise(files: list[File]) -> str:
+def recognise(files: list[File]) -> str:
     parses = sum(is_parse(file.name) or is_archive(file.name) for file in files)
     tables = sum(bool(_TABLE_SUFFIX.search(file.name)) and not belongs_to_release(file.name) for file in files)
     if parses > tables or (parses and any(re.search(r"[0-9a-f]{40}\.json|PMC\d+\.xml", file.name) for file in files)):

@@ -3,7 +3,7 @@
 from embedding_lib.kernels.lanes import padded
 from embedding_lib.runtime.errors import LimitError
 from embedding_lib.runtime.machine import Room, gigabytes
-from embedding_lib.runtime.settings import MOST_PARTS
+from embedding_lib.runtime.sections import MOST_PARTS
 
 WORKER_BYTES = 300 << 20  # a Python worker's interpreter, libraries and buffers
 

@@ -43,6 +43,8 @@ class Published:
         return self.workspace.model(self.train.fingerprint)
 
     def stage(self, name: str) -> Stage:
+        if name not in self.fingerprints:
+            raise OutputError(f"The embeddings in {self.workspace.root} were made without a {name} stage.")
         if stage := self.workspace.finished(name, self.fingerprints[name]):
             return stage
         folder = self.workspace.folder(name, self.fingerprints[name])

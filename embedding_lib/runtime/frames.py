@@ -1,11 +1,18 @@
 """Spark at the edge of a stage: stored tables as DataFrames, and Python tasks on the executors."""
 
 import sys
-from collections.abc import Callable, Sequence
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from threading import Event, Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+from pyspark import SparkFiles
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -78,3 +85,27 @@ def run_tasks(
         if isinstance(result, WalkvecError):
             raise result
     return results  # type: ignore[return-value]
+
+
+@contextmanager
+def shipped(spark: SparkSession, arrays: list[Any]) -> Iterator[list[str]]:
+    """Send arrays to every executor as .npy files, which its workers map and so share."""
+    context = spark.sparkContext
+    # Spark cannot forget a file: it fetches each one again for every executor that joins the session later.
+    # So they go in Spark's own temporary folder, which lasts as long as the session, and are emptied after use.
+    folder = Path(tempfile.mkdtemp(dir=context._temp_dir))
+    paths = [folder / f"walkvec-{uuid.uuid4().hex}.npy" for _ in arrays]
+    try:
+        for path in paths:
+            np.save(path, arrays.pop(0))
+            context.addFile(str(path))
+        yield [path.name for path in paths]
+    finally:
+        for path in paths:
+            for copy in (path, Path(SparkFiles.get(path.name))):
+                copy.write_bytes(b"")
+
+
+def received(names: list[str]) -> list[NDArray[Any]]:
+    """On an executor: the arrays that were `shipped`."""
+    return [np.asarray(np.load(SparkFiles.get(name), mmap_mode="r")) for name in names]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from embedding_lib.runtime.errors import SetupError
-from embedding_lib.runtime.settings import SparkSettings
+from embedding_lib.runtime.sections import SparkSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -12,7 +12,7 @@ import psutil
 from embedding_lib.runtime import jars
 from embedding_lib.runtime.errors import SetupError
 from embedding_lib.runtime.machine import Room, machine_room, total_memory
-from embedding_lib.runtime.settings import SparkSettings
+from embedding_lib.runtime.sections import SparkSettings
 
 
 def is_submitted() -> bool:

@@ -11,7 +11,7 @@ from embedding_lib.runtime.errors import SetupError
 from embedding_lib.runtime.failures import explain
 from embedding_lib.runtime.jvm import container_bytes, is_submitted, launch_jvm, size_setting
 from embedding_lib.runtime.machine import Room, available_cores, total_memory
-from embedding_lib.runtime.settings import SparkSettings
+from embedding_lib.runtime.sections import SparkSettings
 from embedding_lib.runtime.storage import Location
 
 if TYPE_CHECKING:

@@ -1,174 +1,35 @@
-"""Every setting, with its default and range. docs/settings.md explains them."""
+"""The settings as a whole: which stage each affects, and reading changes to them."""
 
-import codecs
 import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, get_args
 
 import tomli
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from embedding_lib.runtime.errors import SettingsError
+from embedding_lib.runtime.sections import (
+    BertSettings,
+    ColumnChoice,
+    FeatureSettings,
+    GateSettings,
+    GraphSettings,
+    InputSettings,
+    LabelSettings,
+    LineSettings,
+    NodeSettings,
+    SdneSettings,
+    Section,
+    SparkSettings,
+    TextSettings,
+    TrainSettings,
+    WalkSettings,
+)
 from embedding_lib.runtime.storage import Location, refuse_secret
 
-Format = Literal["auto", "cord19", "edges", "adjlist", "mtx", "mat", "graphml", "table"]
-ColumnChoice = int | str | None  # a name in the header, or a position counted from 1
-
-WORD2VEC_RATE = 0.025
-MOST_PARTS = 256  # of a graph or a model
-
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class TextSettings(Section):
-    """How a delimited file is written. What is left out is worked out from the file."""
-
-    delimiter: str | None = None
-    header: bool | None = None
-    comments: str | None = None
-    decimal: Literal[".", ","] | None = None
-    quotes: bool = True
-    encoding: str = "utf-8-sig"
-
-    @field_validator("delimiter")
-    @classmethod
-    def _one_character(cls, given: str | None) -> str | None:
-        delimiter = given and _DELIMITER_NAMES.get(given, given)
-        if delimiter is not None and len(delimiter) != 1:
-            raise ValueError("must be one character, or tab, comma, semicolon or space")
-        return delimiter
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, given: str) -> str:
-        try:
-            name = codecs.lookup(given).name
-        except LookupError:
-            raise ValueError("is not an encoding that Python knows") from None
-        return "utf-8-sig" if name == "utf-8" else name
-
-
-class InputSettings(TextSettings):
-    format: Format = "auto"
-    source: ColumnChoice = None
-    target: ColumnChoice = None
-    weight: ColumnChoice = None
-    cost: ColumnChoice = None
-    nodes: str | None = None
-    variable: str | None = None
-    max_skipped: float = Field(default=0.0, ge=0, le=1)
-
-    @model_validator(mode="after")
-    def _weight_or_cost(self) -> "InputSettings":
-        if self.weight not in (None, "none") and self.cost is not None:
-            raise ValueError("input.weight and input.cost cannot both be set")
-        return self
-
-
-class NodeSettings(TextSettings):
-    id: ColumnChoice = None
-    title: ColumnChoice = None
-
-
-class LabelSettings(TextSettings):
-    node: ColumnChoice = None
-    label: ColumnChoice = None
-
-
-class Holdout(NamedTuple):
-    """The share of edges to set aside for link prediction, and the seed that picks them."""
-
-    share: float
-    seed: int
-
-
-class GraphSettings(Section):
-    directed: bool = False
-    max_references: int | None = Field(default=None, ge=1, lt=2**31)
-    rank_by: Literal["degree", "pagerank"] = "degree"
-    min_core: int | None = Field(default=None, ge=1, lt=2**31)
-    min_component: int | None = Field(default=None, ge=1, lt=2**31)
-
-    @model_validator(mode="after")
-    def _ranking_needs_a_limit(self) -> "GraphSettings":
-        if self.rank_by != "degree" and self.max_references is None:
-            raise ValueError("graph.rank_by has no effect without graph.max_references")
-        return self
-
-    @property
-    def needs_graphframes(self) -> bool:
-        return self.rank_by == "pagerank" or self.min_core is not None or self.min_component is not None
-
-
-class WalkSettings(Section):
-    per_node: int = Field(default=10, ge=1, le=100_000)
-    length: int = Field(default=20, ge=2, le=10_000)  # gensim cuts longer sentences short
-    p: float = Field(default=1.0, ge=1e-6, le=1e6)
-    q: float = Field(default=1.0, ge=1e-6, le=1e6)
-    strategy: Literal["auto", "broadcast", "sharded"] = "auto"
-    parts: int | None = Field(default=None, ge=1, le=MOST_PARTS)
-
-
-class TrainSettings(Section):
-    model: Literal["skipgram", "cbow"] = "skipgram"
-    engine: Literal["auto", "native", "gensim", "spark"] = "auto"
-    blocks: int | None = Field(default=None, ge=1, le=MOST_PARTS)
-    objective: Literal["negative-sampling", "hierarchical-softmax"] = "negative-sampling"
-    dim: int = Field(default=128, ge=2, le=2048)
-    window: int = Field(default=5, ge=1, le=1000)
-    negatives: int = Field(default=5, ge=1, le=100)
-    epochs: int = Field(default=1, ge=1, le=10_000)
-    learning_rate: float | None = Field(default=None, gt=0)
-    subsample: float = Field(default=0.0, ge=0, lt=1)
-    warm_start: int = Field(default=16, ge=0, le=1000)
-    smoothing: int = Field(default=2, ge=0, le=1000)
-    threads: int | None = Field(default=None, ge=1, le=1024)
-    previous: str | None = None
-    checkpoint_seconds: float = Field(default=300, ge=0)
-
-    @property
-    def _suits_native(self) -> bool:
-        return self.model == "skipgram" and self.objective == "negative-sampling"
-
-    @property
-    def suits_spark(self) -> bool:
-        return self._suits_native and not self.subsample and self.previous is None
-
-    @property
-    def chosen_engine(self) -> str:
-        """On a cluster, `auto` hands a model that is too large for the native engine to Spark's."""
-        if self.engine != "auto":
-            return self.engine
-        return "native" if self._suits_native else "gensim"
-
-    @model_validator(mode="after")
-    def _engine_can_do_it(self) -> "TrainSettings":
-        if self.engine in ("native", "spark") and not self._suits_native:
-            raise ValueError(
-                f"the {self.engine} engine trains skip-gram with negative sampling only; set train.engine=gensim"
-            )
-        if self.engine == "spark" and self.subsample:
-            raise ValueError("the spark engine does not subsample; set train.subsample=0")
-        if self.previous is not None and self.chosen_engine != "native":
-            raise ValueError("train.previous needs the native engine: skip-gram with negative sampling")
-        return self
-
-
-class GateSettings(Section):
-    min_node_share: float = Field(default=0.5, ge=0, le=1)
-    min_mrr: float | None = Field(default=None, ge=0, le=1)
-
-
-class SparkSettings(Section):
-    master: str | None = None
-    memory: str | None = Field(default=None, pattern=r"^\d+[mMgG]$")
-    graphframes_jar: str | None = None
+_MODEL_SECTIONS = {"line": ("line",), "sdne": ("sdne",), "graph-bert": ("bert", "features")}
 
 
 class Settings(Section):
@@ -178,6 +39,11 @@ class Settings(Section):
     graph: GraphSettings = GraphSettings()
     walk: WalkSettings = WalkSettings()
     train: TrainSettings = TrainSettings()
+    line: LineSettings = LineSettings()
+    sdne: SdneSettings = SdneSettings()
+    bert: BertSettings = BertSettings()
+    features: FeatureSettings = FeatureSettings()
+    text: TextSettings = TextSettings()
     gates: GateSettings = GateSettings()
     labels: LabelSettings = LabelSettings()
     spark: SparkSettings = SparkSettings()
@@ -188,13 +54,34 @@ class Settings(Section):
             raise ValueError("train.previous holds the whole graph, so walk.strategy cannot be sharded")
         return self
 
+    @model_validator(mode="after")
+    def _features_have_a_use(self) -> "Settings":
+        if self.features.file is not None and self.train.model != "graph-bert":
+            raise ValueError("only train.model=graph-bert reads features.file")
+        return self
+
+    @model_validator(mode="after")
+    def _heads_share_the_dimensions(self) -> "Settings":
+        if self.train.model == "graph-bert" and self.train.dim % self.bert.heads:
+            raise ValueError("train.dim must be a multiple of bert.heads")
+        return self
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """Those that the model needs."""
+        middle = ("walk",) if self.train.walks else ("context",) if self.train.model == "graph-bert" else ()
+        return ("ingest", "graph", *middle, "train")
+
     def affecting(self, stage: str) -> dict[str, Any]:
         """The settings that a stage's result depends on, besides those of the stages before it."""
         if stage == "walk":
             return {"seed": self.seed, **self.walk.model_dump(exclude={"strategy", "parts"})}
+        if stage == "context":
+            return self.bert.model_dump(include={"context", "tolerance"})
         if stage == "train":
             unrelated = {"previous", "checkpoint_seconds"}  # the previous run counts by content, not by name
-            return {**self.train.model_dump(exclude=unrelated), "engine": self.train.chosen_engine}
+            own = self.model_dump(include={"seed", *_MODEL_SECTIONS.get(self.train.model, ())})
+            return {**self.train.model_dump(exclude=unrelated), "engine": self.train.chosen_engine, **own}
         return self.model_dump(include={"input", "nodes"} if stage == "ingest" else {"graph"})
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
@@ -237,15 +124,11 @@ def read_changes(config: str | Path | None = None, assignments: Iterable[str] = 
 def _typed(key: str, text: str) -> Any:
     """Pydantic turns text into numbers and booleans. It cannot know a position from a name, or an unset value."""
     section, _, name = key.partition(".")
-    tables = {
-        "input": InputSettings.model_fields,
-        "nodes": NodeSettings.model_fields,
-        "labels": LabelSettings.model_fields,
-    }
-    field = tables.get(section, {}).get(name)
-    if field and field.annotation == ColumnChoice:
+    fields = getattr(getattr(Settings.model_fields.get(section), "annotation", None), "model_fields", {})
+    kind = getattr(fields.get(name), "annotation", None)
+    if kind == ColumnChoice:
         return int(text) if text.isdecimal() else text
-    return None if text.lower() in ("none", "null") and name != "comments" else text
+    return None if text.lower() in ("none", "null") and name != "comments" and text not in get_args(kind) else text
 
 
 def _read_toml(url: str) -> dict[str, Any]:

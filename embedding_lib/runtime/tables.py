@@ -32,6 +32,10 @@ ANALYSIS = pa.schema(
     ]
 )
 NEIGHBORS = pa.schema([("id", pa.string()), ("rank", pa.int32()), ("neighbor", pa.string()), ("score", pa.float32())])
+CONTEXTS = pa.schema(
+    [("nodes", pa.list_(pa.int32())), ("intimacy", pa.list_(pa.float32())), ("hops", pa.list_(pa.int8()))]
+)
+PREDICTIONS = pa.schema([("id", pa.string()), ("prediction", pa.string()), ("score", pa.float32())])
 ORIGINS = ("trained", "folded", "unreached")
 MOST_NODES = 2**31 - 1  # node numbers are 32-bit
 

@@ -18,7 +18,7 @@ from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location, is_draft
 
-STAGES = ("ingest", "graph", "walk", "train")
+STAGES = ("ingest", "graph", "walk", "context", "train")  # a model uses those in Settings.stages
 EMBEDDINGS_FILE = "embeddings.parquet"
 
 _PACKAGES = ("walkvec", "pyspark", "pyarrow", "numba", "numpy", "gensim")
@@ -38,6 +38,7 @@ class Workspace:
         with storage_access(f"reach {self.root}"):
             self._record = self._read_record()
         self.input: str | None = self._record.get("input")
+        self.command: str = self._record.get("command", "run")  # that fills this folder
 
     @property
     def settings(self) -> Settings:
@@ -56,6 +57,8 @@ class Workspace:
 
     def current(self, name: str) -> Stage:
         """The last run's ingest, graph or walk stage."""
+        if self.command != "run":
+            raise OutputError(f"{self.root} holds the results of `walkvec {self.command}`, which have no {name} stage.")
         identity = self.fingerprint_of(name)
         stage = identity and self.finished(name, identity)
         if not stage:
@@ -98,7 +101,11 @@ class Workspace:
                     folder.remove()
             raise
 
-    def check_ours(self) -> None:
+    def claim(self, command: str) -> None:
+        """Refuse a folder that holds someone else's files, or another command's results."""
+        self.command = command
+        if (earlier := self._record.get("command", command)) != command:
+            raise OutputError(f"{self.root} holds the results of `walkvec {earlier}`. Use a new or empty folder.")
         if self._record:
             return
         if self.root.fs.isfile(self.root.path):
@@ -112,14 +119,16 @@ class Workspace:
     @contextmanager
     def writing(self, settings: Settings) -> Iterator[None]:
         """Claim the folder. If a first run is refused before finishing any stage, nothing is left behind."""
-        self.check_ours()
+        self.claim(self.command)
         existed = self.root.exists()
         with ExitStack() as held:
             with storage_access(f"write to {self.root}"):
                 if not self._nested:
                     held.enter_context(self.lock).acquire()
                 self._record = self._read_record()
-                if not self._record:
+                if self._record:
+                    self.claim(self.command)
+                else:
                     self._save(settings, {})
             try:
                 yield
@@ -137,7 +146,7 @@ class Workspace:
     def record(self, stage: Stage, settings: Settings) -> None:
         """Make a stage the current one. Later stages stay on record only while they follow from it and `settings`."""
         stages, before = {}, self.settings
-        for name in STAGES:
+        for name in settings.stages:
             if name not in self._record["stages"] or settings.affecting(name) != before.affecting(name):
                 break
             stages[name] = self._record["stages"][name]
@@ -182,6 +191,7 @@ class Workspace:
         self._record = {
             "tool": "walkvec",
             "format_version": FORMAT_VERSION,
+            "command": self.command,
             "input": self.input,
             "settings": settings.model_dump(),
             "versions": versions,

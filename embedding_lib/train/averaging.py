@@ -12,7 +12,7 @@ from embedding_lib.kernels.compiling import Floats
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.lanes import width_of
 from embedding_lib.kernels.neighbours import average_neighbours
-from embedding_lib.runtime.settings import TrainSettings
+from embedding_lib.runtime.sections import TrainSettings
 
 LENGTH = 2  # of a finished vector: what linear models with default regularisation did best on
 START_LENGTH = 1.5
@@ -50,6 +50,13 @@ def whitening(rows: Floats) -> tuple[Floats, Floats]:
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
     scales = (len(mean) * np.maximum(variances, 1e-9)) ** -0.5
     return mean.astype(np.float32), (axes * scales).astype(np.float32)
+
+
+def to_unit_length(vectors: Floats) -> Floats:
+    """In place."""
+    with np.errstate(all="ignore"):  # training that diverges is reported when it ends
+        vectors /= np.sqrt(np.maximum(np.einsum("ij,ij->i", vectors, vectors), 1e-30))[:, None]
+    return vectors
 
 
 class Averager(ExitStack):

@@ -8,7 +8,8 @@ from gensim.models import Word2Vec
 
 from embedding_lib.kernels.compiling import Bools, Floats, Ints
 from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.settings import WORD2VEC_RATE, Settings
+from embedding_lib.runtime.sections import WORD2VEC_RATE
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.train.corpus import Corpus
 from embedding_lib.train.loss import LossCurve, empty_curve
 from embedding_lib.train.model_file import Checkpoint
@@ -34,27 +35,32 @@ class _Sentences:
             self.error = error
 
 
-def train_gensim(corpus: Corpus, chosen: Settings, checkpoint: Checkpoint) -> tuple[Floats, Bools]:
-    """The input vectors, and which of them training has moved."""
-    settings, visits = chosen.train, corpus.count_visits()
-    softmax, rate = settings.objective == "hierarchical-softmax", settings.learning_rate or WORD2VEC_RATE
-    model = Word2Vec(
+def new_word2vec(chosen: Settings, threads: int, *, min_count: int, sample: float) -> Word2Vec:
+    settings, softmax = chosen.train, chosen.train.objective == "hierarchical-softmax"
+    return Word2Vec(
         vector_size=settings.dim,
         window=settings.window,
         sg=int(settings.model == "skipgram"),
         hs=int(softmax),
         negative=0 if softmax else settings.negatives,
-        alpha=rate,
-        sample=settings.subsample,
-        min_count=1,
-        workers=corpus.threads,
+        alpha=settings.learning_rate or WORD2VEC_RATE,
+        sample=sample,
+        min_count=min_count,
+        workers=threads,
         seed=chosen.seed,
     )
+
+
+def train_gensim(corpus: Corpus, chosen: Settings, checkpoint: Checkpoint) -> tuple[Floats, Bools]:
+    """The input vectors, and which of them training has moved."""
+    settings, visits = chosen.train, corpus.count_visits()
+    model = new_word2vec(chosen, corpus.threads, min_count=1, sample=settings.subsample)
+    softmax, rate = bool(model.hs), model.alpha
     visited = np.flatnonzero(visits)
     model.build_vocab_from_freq(dict(zip(visited.tolist(), visits[visited].tolist(), strict=True)))
     nodes, rows = np.array(model.wv.index_to_key), np.zeros(corpus.nodes, np.int64)
     rows[nodes] = np.arange(len(nodes))
-    before, total = _checksums(model.wv.vectors), int(visits.sum()) * settings.epochs
+    before, total = _checksums(model.wv.vectors), int(visits.sum()) * settings.passes
     with progress("training", total) as report:
         schedule = Schedule(total, report)
         matrices, curve = (model.wv.vectors, model.syn1 if softmax else model.syn1neg), empty_curve()
@@ -63,7 +69,7 @@ def train_gensim(corpus: Corpus, chosen: Settings, checkpoint: Checkpoint) -> tu
         loss = None if softmax else LossCurve(corpus, settings, visits, rows)
         if loss:
             loss.record(curve, schedule.share_done, *matrices)
-        for stretch in checkpoint.stretches(state, len(corpus.shards) * settings.epochs):
+        for stretch in checkpoint.stretches(state, len(corpus.shards) * settings.passes):
             for number in stretch:
                 sentences, tokens = _Sentences(corpus, number), corpus.tokens_in(number)
                 first, last = schedule.advance(tokens)

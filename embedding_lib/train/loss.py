@@ -4,7 +4,7 @@ import numpy as np
 
 from embedding_lib.kernels.compiling import Doubles, Floats, Longs
 from embedding_lib.kernels.skipgram import NOISE_POWER
-from embedding_lib.runtime.settings import TrainSettings
+from embedding_lib.runtime.sections import TrainSettings
 from embedding_lib.train.corpus import Corpus
 
 POINTS = 21

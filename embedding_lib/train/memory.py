@@ -8,27 +8,36 @@ from embedding_lib.runtime.machine import gigabytes
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.session import Cluster, executor_room, is_local_master
-from embedding_lib.runtime.settings import TrainSettings
+from embedding_lib.runtime.settings import Settings
 
 _FIXED_BYTES = 400 << 20  # the interpreter, the libraries and the threads' buffers
-_BYTES_PER_NODE = {"native": 48, "gensim": 250}
 _BYTES_PER_EDGE = 24
 
 
-def training_memory(nodes: int, edges: int, settings: TrainSettings) -> int:
-    """In bytes: two matrices, what is kept for each node, and the graph. The Spark engine's tasks share it out."""
-    engine = settings.chosen_engine
+def training_memory(nodes: int, edges: int, chosen: Settings) -> int:
+    """In bytes: the matrices, what is kept for each node, and the graph. The Spark engine's tasks share it out."""
+    engine, dim = chosen.train.chosen_engine, chosen.train.dim
     if engine == "spark":
-        return block_bytes(nodes, edges, settings.dim)
-    row = 4 * (padded(settings.dim) if engine == "native" else settings.dim)
-    return _FIXED_BYTES + nodes * (2 * row + _BYTES_PER_NODE[engine]) + edges * _BYTES_PER_EDGE
+        return block_bytes(nodes, edges, dim)
+    node_bytes = {
+        "native": 8 * padded(dim) + 48,
+        "gensim": 8 * dim + 250,
+        "line": 12 * padded(dim) + 100,
+        "sdne": 24 * chosen.sdne.hidden + 8 * dim + 48,  # two layers as wide as the graph, with Adam's two moments
+        "graph-bert": 4 * dim + 20 * chosen.bert.context + 1500,  # mostly the features of a title, and its neighbours'
+    }
+    return (
+        _FIXED_BYTES * (2 if engine in ("sdne", "graph-bert") else 1)
+        + nodes * node_bytes[engine]
+        + edges * _BYTES_PER_EDGE
+    )
 
 
-def choose_blocks(graph: Stage, settings: TrainSettings, cluster: Cluster) -> int | None:
+def choose_blocks(graph: Stage, chosen: Settings, cluster: Cluster) -> int | None:
     """The Spark engine's blocks, or None if the driver trains. A model that fits neither is refused."""
-    nodes, edges = graph.counts["nodes"], graph.counts["edges"]
+    nodes, edges, settings = graph.counts["nodes"], graph.counts["edges"], chosen.train
     if settings.engine != "spark":
-        needed, room = training_memory(nodes, edges, settings), training_room().memory
+        needed, room = training_memory(nodes, edges, chosen), training_room().memory
         if needed <= room:
             return None
         why = f"{nodes:,} nodes in {settings.dim} dimensions needs {gigabytes(needed)} of memory"
@@ -38,7 +47,9 @@ def choose_blocks(graph: Stage, settings: TrainSettings, cluster: Cluster) -> in
             or not settings.suits_spark
             or is_local_master(str(cluster.spark.sparkContext.master))
         ):
-            other_way = ", set train.engine=spark" * settings.suits_spark
+            other_way = ", set train.engine=spark" * settings.suits_spark + " or sdne.hidden" * (
+                settings.model == "sdne"
+            )
             raise LimitError(f"Training {why}. Lower train.dim{other_way}, or give the driver more memory.")
         log.info("train: on the executors, because on the driver training %s", why)
     return settings.blocks or count_parts(

@@ -11,7 +11,8 @@ from embedding_lib.kernels.lanes import new_matrix, width_of
 from embedding_lib.kernels.skipgram import NOISE_POWER, Vocabulary, fill_batch, new_batch, train_batch
 from embedding_lib.kernels.walks import Walks
 from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.settings import Settings, TrainSettings
+from embedding_lib.runtime.sections import TrainSettings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.train.averaging import Averager
 from embedding_lib.train.corpus import Corpus, cut
 from embedding_lib.train.loss import LossCurve, empty_curve
@@ -29,7 +30,7 @@ def train_native(
     """The vectors, padded with zero columns, and which nodes were in a training pair. `graph` is undirected."""
     settings, walked = chosen.train, corpus.count_visits()
     inputs, outputs = new_matrix(corpus.nodes, settings.dim), new_matrix(corpus.nodes, settings.dim)
-    visits, paired, total = np.zeros_like(walked), np.zeros(corpus.nodes, np.bool_), int(walked.sum()) * settings.epochs
+    visits, paired, total = np.zeros_like(walked), np.zeros(corpus.nodes, np.bool_), int(walked.sum()) * settings.passes
     state: State = {"inputs": inputs[:, : settings.dim], "outputs": outputs[:, : settings.dim]}
     with Averager(graph, corpus.threads) as averager, progress("training", total) as report:
         schedule = Schedule(total, report)
@@ -56,7 +57,7 @@ def train_native(
                     share = sum(schedule.advance(int(part.offsets[-1] - part.offsets[0]))) / 2
                     train_batch(batch, kept, inputs, outputs, width_of(inputs), rate * share, settings.negatives)
 
-        for passes in checkpoint.stretches(state, len(corpus.shards) * settings.epochs):
+        for passes in checkpoint.stretches(state, len(corpus.shards) * settings.passes):
             corpus.share(corpus.threads, passes, descend)
             loss.record(curve, schedule.share_done, inputs, outputs)
         inputs += outputs

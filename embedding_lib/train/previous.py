@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from embedding_lib.results.published import Published, open_published
 from embedding_lib.runtime.errors import OutputError, SettingsError
 from embedding_lib.runtime.manifests import Stage, fingerprint
-from embedding_lib.runtime.settings import TrainSettings
+from embedding_lib.runtime.sections import TrainSettings
 from embedding_lib.runtime.workspace import Workspace
 from embedding_lib.train.model_file import content_digest
 

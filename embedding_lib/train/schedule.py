@@ -5,7 +5,7 @@ from threading import Lock
 
 import numpy as np
 
-from embedding_lib.runtime.settings import WORD2VEC_RATE, TrainSettings
+from embedding_lib.runtime.sections import WORD2VEC_RATE, TrainSettings
 
 _LAST_RATE = 0.004  # as in word2vec
 
@@ -17,7 +17,7 @@ def first_rate(nodes: int, visits: int, settings: TrainSettings) -> float:
     """
     if settings.learning_rate or not settings.warm_start:
         return settings.learning_rate or WORD2VEC_RATE
-    pairs_per_node = visits * settings.epochs * (settings.window + 1) / nodes
+    pairs_per_node = visits * settings.passes * (settings.window + 1) / nodes
     crowding = max(nodes / settings.dim, 50) / 2000
     return float(np.clip(WORD2VEC_RATE * (1000 / pairs_per_node) ** 0.5 * crowding**0.25, 0.002, 0.05))
 

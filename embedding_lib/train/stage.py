@@ -29,11 +29,15 @@ def fit(
         from embedding_lib.train.gensim_engine import train_gensim
 
         vectors, trained = train_gensim(corpus, settings, checkpoint)
-    if not np.isfinite([vectors.min(), vectors.max()]).all():
-        raise DivergedError
+    check_finite(vectors)
     if not trained.any():
         raise SettingsError("Training saw no pair of nodes. Raise walk.per_node, or set train.subsample=0.")
     return vectors, trained
+
+
+def check_finite(vectors: Floats) -> None:
+    if not np.isfinite([vectors.min(), vectors.max()]).all():
+        raise DivergedError
 
 
 def place_the_rest(graph: Stage, vectors: Floats, trained: Bools) -> NDArray[np.int8]:

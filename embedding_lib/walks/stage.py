@@ -1,15 +1,7 @@
 """DeepWalk and node2vec across the executors: over a CSR that each of them holds once, or else in parts."""
 
-import tempfile
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-import numpy as np
-from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
 from embedding_lib.kernels.compiling import Bools
@@ -17,13 +9,14 @@ from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.walks import WalkRule, make_walks
 from embedding_lib.partitions.sizing import count_parts, csr_bytes, indexing_bytes, task_room
 from embedding_lib.results.stored_graph import load_csr
-from embedding_lib.runtime.frames import run_tasks
+from embedding_lib.runtime.frames import received, run_tasks, shipped
 from embedding_lib.runtime.jvm import training_room
 from embedding_lib.runtime.machine import available_cores, gigabytes
 from embedding_lib.runtime.manifests import Counts, Stage
 from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.sections import WalkSettings
 from embedding_lib.runtime.session import Cluster, executor_room
-from embedding_lib.runtime.settings import Settings, WalkSettings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import parquet_files
 from embedding_lib.walks.sharded import write_sharded
@@ -58,7 +51,7 @@ def write_walks(
     if only is not None and walks * rule.length <= _FEW_TOKENS:
         tokens = write_in_threads(csr, starts, rule, shards, available_cores())
     else:
-        with _shipped(cluster.spark, [*csr[:3], starts]) as names:
+        with shipped(cluster.spark, [*csr[:3], starts]) as names:
             del csr, starts
             tokens = run_tasks(cluster.spark, "walking", partial(_walk_shard, names=names, rule=rule), shards)
     return {"walks": walks, "tokens": sum(tokens), "shards": len(shards)}
@@ -84,25 +77,6 @@ def _choose_parts(spark: SparkSession, graph: Stage, settings: WalkSettings) -> 
     return settings.parts or count_parts(indexing_bytes(*size), executor, "graph")
 
 
-@contextmanager
-def _shipped(spark: SparkSession, arrays: list[Any]) -> Iterator[list[str]]:
-    """Send arrays to every executor as .npy files, which its workers map and so share."""
-    context = spark.sparkContext
-    # Spark cannot forget a file: it fetches each one again for every executor that joins the session later.
-    # So they go in Spark's own temporary folder, which lasts as long as the session, and are emptied after use.
-    folder = Path(tempfile.mkdtemp(dir=context._temp_dir))
-    paths = [folder / f"walkvec-{uuid.uuid4().hex}.npy" for _ in arrays]
-    try:
-        for path in paths:
-            np.save(path, arrays.pop(0))
-            context.addFile(str(path))
-        yield [path.name for path in paths]
-    finally:
-        for path in paths:
-            for copy in (path, Path(SparkFiles.get(path.name))):
-                copy.write_bytes(b"")
-
-
 def _walk_shard(shard: Shard, names: list[str], rule: WalkRule) -> int:
-    offsets, targets, cumulative, starts = (np.asarray(np.load(SparkFiles.get(name), mmap_mode="r")) for name in names)
+    offsets, targets, cumulative, starts = received(names)
     return write_shard(partial(make_walks, Csr(offsets, targets, cumulative), starts), rule, *shard)

@@ -103,6 +103,22 @@ def test_an_executor_killed_during_the_walks_costs_nothing(cluster, reference, o
     assert_finished(out, reference)
 
 
+def test_the_spark_engine_gives_the_same_bits_after_losing_an_executor_and_the_driver(cluster, reference, tmp_path):
+    spread = ["--set=walk.strategy=sharded", "--set=train.engine=spark", "--set=train.dim=16", "--set=walk.length=5"]
+    assert command("run", reference[0], tmp_path / "local", *spread).returncode == 0
+    arguments = [ROOT / "jobs/pipeline.py", reference[0], out := tmp_path / "lossy", *spread]
+    with started([*submit(cluster[0]), *arguments], tmp_path):
+        wait_for(lambda: list(out.glob("stages/train-*/_scratch/*/done/warm-3.json")), "the warm start")
+        for process in psutil.Process(cluster[0].workers[0]).children(recursive=True):
+            process.kill()
+        wait_for(lambda: list(out.glob("stages/train-*/_scratch/*/done/train-5.json")), "training")
+    assert "Lost executor" in (tmp_path / "log").read_text() and not (out / "embeddings.parquet").exists()
+    assert command(*arguments, program=submit(cluster[0])).returncode == 0
+    assert (
+        walkvec.open_embeddings(out).vectors.tobytes() == walkvec.open_embeddings(tmp_path / "local").vectors.tobytes()
+    )
+
+
 def test_a_store_that_stops_mid_write_gives_a_clear_error_and_then_the_result(store, prefix, reference, tmp_path):
     store.fs.put(f"{reference[1]}/", prefix, recursive=True)
     arguments, old_shards = ["run", reference[0], prefix, *ASSIGNMENTS], set(store.fs.glob(f"{prefix}/stages/walk-*/*"))

@@ -12,8 +12,11 @@ from embedding_lib.runtime.errors import OutputError
 from embedding_lib.runtime.jars import hadoop_package
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.workspace import Workspace
+from embedding_lib.train.blocks.engine import fit_blocks
+from embedding_lib.walks.sharded import write_sharded
 from tests.clusters.servers import KEY, READER, SECRET
-from tests.support import command, write_edges
+from tests.support import Tasks, command, stored_walks, write_edges
+from tests.train.test_engines import COMMUNITIES
 
 pytestmark = pytest.mark.cluster
 
@@ -82,3 +85,16 @@ def test_a_live_writer_keeps_others_out_and_a_dead_one_does_not(prefix, monkeypa
             pass
         first.lock.check()
     assert Location.at(prefix).names() == ["run.json"]
+
+
+def test_sharded_walks_and_the_spark_engine_exchange_their_rounds_through_the_store(store, prefix, tmp_path):
+    graph, walks, settings = stored_walks(
+        tmp_path, COMMUNITIES.edges, {"walk": {"length": 4, "q": 2}, "train": {"dim": 8, "warm_start": 2}}
+    )
+    write_sharded(Tasks(), graph, settings, 2, remote := Location.at(prefix) / "walks")
+    assert (remote / "part-00000.parquet").read_bytes() == (walks.location / "part-00000.parquet").read_bytes()
+    here, there = (
+        fit_blocks(Tasks(), graph, walks, settings, 2, folder / "model.npz")[1]
+        for folder in (graph.location, Location.at(prefix))
+    )
+    assert here(0, 240)[0].tobytes() == there(0, 240)[0].tobytes()

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from embedding_lib.ingest.edge_lists import edge_batch, ingest_nodes, plan_edge_list
 from embedding_lib.ingest.tabular import reader, records
 from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.settings import InputSettings, NodeSettings
+from embedding_lib.runtime.sections import InputSettings, NodeSettings
 from embedding_lib.runtime.storage import Location
 
 CLEAN = [("a", "b", None), ("b", "c", None), ("c", "d", None)]

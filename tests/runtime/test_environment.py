@@ -6,7 +6,8 @@ import pytest
 
 from embedding_lib.runtime import connectors, jars, machine
 from embedding_lib.runtime.errors import InputError, SetupError
-from embedding_lib.runtime.settings import Settings, SparkSettings
+from embedding_lib.runtime.sections import SparkSettings
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from tests.support import command
 

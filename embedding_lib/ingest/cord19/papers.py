@@ -10,7 +10,7 @@ from embedding_lib.ingest.cord19.titles import are_boilerplate, work_id
 from embedding_lib.ingest.tabular.columns import Column, plain_name
 from embedding_lib.ingest.tabular.reader import read_blocks
 from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.settings import TextSettings
+from embedding_lib.runtime.sections import TableSettings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.title_keys import title_key
 
@@ -45,7 +45,7 @@ def read_listings(metadata: Iterable[tuple[str, Location]], parses: list[Parse])
     listings: dict[str, Listing] = {}
     for name, location in metadata:
         try:
-            for block in read_blocks(location, _METADATA_COLUMNS, TextSettings(header=True, comments="")):
+            for block in read_blocks(location, _METADATA_COLUMNS, TableSettings(header=True, comments="")):
                 cells = [block.texts(column.role) for column in _METADATA_COLUMNS]
                 for cord_uid, shas, pmcid, title, published in zip(*cells, strict=True):
                     paper_ids = [*(sha.strip() for sha in shas.split(";")), pmcid]

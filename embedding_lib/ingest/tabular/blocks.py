@@ -54,11 +54,7 @@ class Block:
 
     def weights(self, role: str) -> NDArray[np.float64]:
         """A column of finite numbers, 0 or more."""
-        cells = self.columns[role]
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
-            values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        else:
-            values = self._parse(role)
+        cells, values = self.columns[role], self._values(role)
         if (row := _first(~(np.isfinite(values) & (values >= 0)))) is not None:
             cell = cells[row].as_py()
             problem = "negative" if values[row] < 0 else "not a finite number"
@@ -66,6 +62,19 @@ class Block:
             what = f"the {role} is empty" if cell in (None, "") else f'{role} "{cell}" is {problem}'
             self.fail(row, f"{what}. {role.capitalize()}s must be numbers, 0 or more.{advice}")
         return np.asarray(values)
+
+    def numbers(self, role: str) -> NDArray[np.float32]:
+        """A column of numbers of either sign, finite in single precision."""
+        values = self._values(role)
+        if (row := _first(~(abs(values) <= np.finfo(np.float32).max))) is not None:
+            self.fail(row, f'{role} "{self.columns[role][row].as_py() or ""}" is not a finite number.')
+        return values.astype(np.float32)
+
+    def _values(self, role: str) -> NDArray[np.float64]:
+        cells = self.columns[role]
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
+            return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+        return self._parse(role)
 
     def _strings(self, role: str) -> pa.Array:
         cells = self.columns[role]

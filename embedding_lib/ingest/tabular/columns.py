@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.settings import ColumnChoice
+from embedding_lib.runtime.sections import ColumnChoice
 
 ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "paperid", "userid", "key")
 

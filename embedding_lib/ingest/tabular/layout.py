@@ -9,7 +9,7 @@ from itertools import dropwhile, islice
 from embedding_lib.ingest.tabular.columns import Column, find_columns, is_known_name, plain_name
 from embedding_lib.ingest.tabular.records import SPACES, Dialect, open_text, read_lines, read_rows
 from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.settings import TextSettings
+from embedding_lib.runtime.sections import TableSettings
 from embedding_lib.runtime.storage import Location
 
 _SAMPLE_CHARACTERS = 1 << 16
@@ -40,7 +40,7 @@ class Layout:
     first_line: int | None = None  # of the data, if comments are to be checked because no setting named their marks
 
 
-def sniff_dialect(source: Location, settings: TextSettings) -> Dialect:
+def sniff_dialect(source: Location, settings: TableSettings) -> Dialect:
     comments = "#%" if settings.comments is None else settings.comments
     if settings.delimiter:
         return Dialect(settings.delimiter, comments, settings.quotes)
@@ -70,7 +70,7 @@ def _delimiter(where: str, lines: list[str]) -> str:
     return mark
 
 
-def sniff_layout(source: Location, columns: Sequence[Column], settings: TextSettings) -> Layout | None:
+def sniff_layout(source: Location, columns: Sequence[Column], settings: TableSettings) -> Layout | None:
     """None for a file without a row."""
     dialect = sniff_dialect(source, settings)
     with open_text(source, settings.encoding) as text:
@@ -96,7 +96,7 @@ def sniff_layout(source: Location, columns: Sequence[Column], settings: TextSett
         skip = sample[at][0] + sum(cell.count("\n") for cell in header)
         rows = rows[at + 1 :]
     positions = find_columns(source.url, columns, header, width)
-    place = positions.get("weight", positions.get("cost"))
+    place = next((positions[role] for role in ("weight", "cost", "value") if role in positions), None)
     numbers = [row[place] for row in rows if place is not None and place < len(row)]
     first_line = None if settings.comments is not None else skip + 1 if header else sample[0][0]
     decimal = settings.decimal or _decimal_mark(numbers, dialect.delimiter)

@@ -16,7 +16,7 @@ from embedding_lib.ingest.tabular.layout import Layout, sniff_layout
 from embedding_lib.ingest.tabular.records import SPACES, Rows, check_comments, open_text, read_rows, undamaged
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.progress import log
-from embedding_lib.runtime.settings import TextSettings
+from embedding_lib.runtime.sections import TableSettings
 from embedding_lib.runtime.storage import File, Location
 from embedding_lib.runtime.tables import open_parquet
 
@@ -48,7 +48,7 @@ def data_files(files: list[File]) -> list[File]:
     return files if len(files) == 1 else [file for file in files if not _NOT_DATA.search(file.name)]
 
 
-def plan_pieces(files: list[File], columns: Sequence[Column], settings: TextSettings) -> list[Piece]:
+def plan_pieces(files: list[File], columns: Sequence[Column], settings: TableSettings) -> list[Piece]:
     """Look at each file, check that together they are one table, and cut large ones up."""
     for key in {key for file in files for key in re.findall(r"([^/=]+)=[^/]*/", file.name)}:
         if is_known_name(key, columns):
@@ -72,21 +72,23 @@ def plan_pieces(files: list[File], columns: Sequence[Column], settings: TextSett
     return [replace(whole, span=span) for file, whole in tables for span in _spans(file, whole)]
 
 
-def read_blocks(source: Location, columns: Sequence[Column], settings: TextSettings) -> Iterator[Block]:
+def read_blocks(source: Location, columns: Sequence[Column], settings: TableSettings) -> Iterator[Block]:
     """One file, from start to end."""
     if whole := _whole(source, columns, settings):
         yield from whole.blocks()
 
 
-def read_table(url: str, columns: Sequence[Column], settings: TextSettings, prefix: str) -> Iterator[Block]:
+def read_table(url: str, columns: Sequence[Column], settings: TableSettings, prefix: str) -> Iterator[Block]:
     """A file, folder or glob that has rows, read in this process. Its settings' names start with `prefix`."""
     try:
         yield from _read_table(url, columns, settings)
     except InputError as error:
-        raise InputError(re.sub(rf"input\.(?=({'|'.join(TextSettings.model_fields)})\b)", prefix, str(error))) from None
+        raise InputError(
+            re.sub(rf"input\.(?=({'|'.join(TableSettings.model_fields)})\b)", prefix, str(error))
+        ) from None
 
 
-def _read_table(url: str, columns: Sequence[Column], settings: TextSettings) -> Iterator[Block]:
+def _read_table(url: str, columns: Sequence[Column], settings: TableSettings) -> Iterator[Block]:
     files = data_files(Location.at(url).files())
     if not files:
         raise InputError(f"{url} does not exist, or holds no files.")
@@ -114,7 +116,7 @@ def _spans(file: File, whole: Piece) -> Sequence[tuple[int, int] | None]:
     return [(start, min(groups, start + step)) for start in range(0, groups, step)]
 
 
-def _whole(source: Location, columns: Sequence[Column], settings: TextSettings) -> Piece | None:
+def _whole(source: Location, columns: Sequence[Column], settings: TableSettings) -> Piece | None:
     if source.name.lower().endswith((".xlsx", ".xls", ".ods")):
         raise InputError(f"{source} is a spreadsheet. Save it as CSV.")
     if source.name.lower().endswith((".parquet", ".parq", ".pq")):

@@ -21,7 +21,15 @@ from embedding_lib.runtime.settings import Settings, flatten
 from embedding_lib.runtime.storage import Location
 
 _MARK = b'<meta name="generator" content="walkvec">'
-_METHOD = ("seed", "graph.", "walk.", "train.")  # the settings to show; others name files and machines
+_METHOD = (
+    "seed",
+    "graph.",
+    "walk.",
+    "train.",
+    "line.",
+    "sdne.",
+    "bert.",
+)  # the settings to show; others name files and machines
 _EXAMPLES = 6
 _LONGEST_NAME = 240  # characters, so that the page's size has a bound
 _MOST_NAMED = 60  # nodes in a drawing that has room for their ids

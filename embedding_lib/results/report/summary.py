@@ -2,7 +2,7 @@
 
 from embedding_lib.results.published import Published
 from embedding_lib.runtime.manifests import Stage
-from embedding_lib.runtime.settings import GraphSettings
+from embedding_lib.runtime.sections import GraphSettings
 
 _REASONS = {
     "skipped_files": ("files", "unreadable, and within input.max_skipped"),

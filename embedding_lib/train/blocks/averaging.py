@@ -18,6 +18,7 @@ from embedding_lib.train.averaging import (
     START_LENGTH,
     add_noise,
     sample_step,
+    to_unit_length,
     warm_columns,
     whitening,
     whitening_rounds,
@@ -48,7 +49,7 @@ class Averaging:
         vectors = self._mean_of_neighbours(block, source)
         if whiten:
             self._whiten(vectors, source)
-        target.save("vectors", block, _to_unit_length(vectors))
+        target.save("vectors", block, to_unit_length(vectors))
         linked = np.flatnonzero(np.diff(self.graph.load(block).offsets))
         target.save("sample", block, vectors[linked[:: sample_step(sum(self.graph.linked), self.columns)]])
 
@@ -70,7 +71,7 @@ class Averaging:
     def smooth(self, block: int, source: Blocks, target: Blocks) -> None:
         vectors = self._mean_of_neighbours(block, source)
         vectors += source.load("vectors", block)
-        target.save("vectors", block, _to_unit_length(vectors))
+        target.save("vectors", block, to_unit_length(vectors))
 
     def finish(self, block: int, source: Blocks, target: Blocks, visits: Blocks) -> bool:
         """Returns whether the vectors are finite."""
@@ -138,9 +139,3 @@ def warm_start(chain: Chain, averaging: Averaging) -> None:
     for number, whiten in enumerate([False, *whitening_rounds(averaging.settings.train)][:-1]):
         chain.then(f"warm-{number}", averaging.average, whiten=whiten)
     chain.then("begin", averaging.begin)
-
-
-def _to_unit_length(vectors: Floats) -> Floats:
-    with np.errstate(all="ignore"):  # training that diverges is reported when it ends
-        vectors /= np.sqrt(np.maximum(np.einsum("ij,ij->i", vectors, vectors), 1e-30))[:, None]
-    return vectors

@@ -68,11 +68,11 @@ def _count_visits(rounds: Rounds, descent: Descent) -> NDArray[np.float64]:
 def _descend(chain: Chain, descent: Descent, tallies: NDArray[np.float64]) -> Floats:
     """A sweep buckets some of the walks, and trains on every bucket at one rate. Returns the loss curve."""
     settings, blocks, curve = descent.settings.train, descent.ranges.count, empty_curve()
-    (visited, tokens, weight), passes = tallies.sum(axis=0), len(descent.corpus.shards) * settings.epochs
+    (visited, tokens, weight), passes = tallies.sum(axis=0), len(descent.corpus.shards) * settings.passes
     rate = first_rate(int(visited), int(tokens), settings)
     # A block is drawn from as often as it holds a context. This makes each node as likely as noise as it is unblocked.
     negatives = (settings.negatives * (tallies[:, 2] / weight) / np.maximum(tallies[:, 1] / tokens, 1e-30)).tolist()
-    sweeps = max(_FEWEST_SWEEPS, int(tokens * settings.epochs // max(_SWEEP_TOKENS, _SWEEP_TOKENS_PER_NODE * visited)))
+    sweeps = max(_FEWEST_SWEEPS, int(tokens * settings.passes // max(_SWEEP_TOKENS, _SWEEP_TOKENS_PER_NODE * visited)))
     slices = -(-sweeps * blocks // passes)
     portions = [Portion(number, part, slices) for part in range(slices) for number in range(passes)]
     for sweep in range(sweeps):

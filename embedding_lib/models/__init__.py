@@ -1,0 +1,1 @@
+"""Node models that need no walks: LINE, SDNE and Graph-BERT."""

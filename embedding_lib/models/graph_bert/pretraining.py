@@ -1,0 +1,66 @@
+"""Pre-training without labels: reconstructing a node's features, and recovering its intimacy with others."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from embedding_lib.kernels.compiling import Floats
+from embedding_lib.kernels.intimacy import ABSENT
+from embedding_lib.models.graph_bert.network import GraphBert, Inputs
+from embedding_lib.models.neural import DEVICE, Indices, choose_epochs, fit_epochs, seeded, tensor
+from embedding_lib.runtime.settings import Settings
+from embedding_lib.runtime.storage import Location
+from embedding_lib.train.averaging import LENGTH, to_unit_length
+
+_RATE = 0.01
+_VISITS, _MOST_EPOCHS = 30_000, 200
+_RECONSTRUCTION_WEIGHT = 3
+_RECONSTRUCTION_SCALE = 0.1  # features are far smaller than a new layer's outputs
+
+
+def pretraining_loss(
+    network: GraphBert, inputs: Inputs, tasks: str, centres: Indices, random: np.random.Generator
+) -> tuple[Tensor, Tensor]:
+    """The loss, and the centres' vectors.
+
+    Structure is recovered as cosine, on sampled pairs. A partner that is drawn by intimacy has the target 1, and other
+    centres' partners have 0, so the best cosine for a pair rises with its intimacy. Intimacy itself is so small that as
+    a target it pushes neighbours apart.
+    """
+    context, intimacy = inputs.contexts.nodes[centres], inputs.contexts.intimacy[centres]
+    running = intimacy.cumsum(axis=1)
+    ranks = (running < random.random((len(centres), 1)) * running[:, -1:]).sum(axis=1)
+    partners = np.where(context[:, 0] == ABSENT, centres, context[np.arange(len(centres)), ranks])
+    nodes = centres if tasks == "reconstruction" else np.concatenate([centres, partners])
+    vectors, loss = network(inputs.around(nodes)), torch.zeros((), device=DEVICE)
+    own = vectors[: len(centres)]
+    if tasks != "structure":
+        errors = network.reconstruction(own) * _RECONSTRUCTION_SCALE - tensor(inputs.features[centres].toarray())
+        loss += _RECONSTRUCTION_WEIGHT * errors.square().sum(dim=1).mean()
+    if tasks != "reconstruction":
+        units = functional.normalize(vectors - vectors.mean(dim=0))
+        cosines = units[: len(centres)] @ units[len(centres) :].T
+        loss += (1 - cosines.diagonal()).square().mean() + cosines.square().mean()
+    return loss, own
+
+
+def new_optimiser(network: GraphBert, settings: Settings) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(
+        network.parameters(), settings.train.learning_rate or _RATE, weight_decay=settings.bert.weight_decay
+    )
+
+
+def pretrain(inputs: Inputs, nodes: Indices, settings: Settings, model: Location | None) -> tuple[GraphBert, Floats]:
+    """The network, and a centred vector for every node."""
+    with seeded(settings):
+        network = GraphBert(inputs.features.shape[1], settings).to(DEVICE)
+        loss = partial(pretraining_loss, network, inputs, settings.bert.pretraining)
+        epochs = choose_epochs(settings.train, len(nodes), _VISITS, _MOST_EPOCHS)
+        optimisers = [new_optimiser(network, settings)]
+        fit_epochs(network, optimisers, lambda *batch: loss(*batch)[0], nodes, epochs, settings, model)
+        vectors = network.embed(inputs, np.arange(len(inputs.roles)))
+    vectors -= vectors[nodes].mean(axis=0)
+    return network, to_unit_length(vectors) * np.float32(LENGTH)

@@ -1,0 +1,1 @@
+"""Words from text in any script: a bag of n-grams, and word vectors."""

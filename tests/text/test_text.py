@@ -1,0 +1,88 @@
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import load_npz
+
+import embedding_lib as walkvec
+from embedding_lib.runtime.errors import InputError, OutputError
+from embedding_lib.text.ngrams import count_ngrams
+from embedding_lib.text.words import spaced_words
+from tests.support import QUICK, command, published, rows
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("SARS-CoV-2: a Straße", "sars cov 2 a strasse"),
+        ("Cafe\u0301 CAFÉ in\xadfection ﬁt", "café café infection fit"),
+        ("हिन्दी भाषा", "हिन्दी भाषा"),
+        ("冠状病毒RNA", "冠 状 病 毒 rna"),
+        ("코로나 바이러스, فيروس كورونا", "코로나 바이러스 فيروس كورونا"),
+        (None, ""),
+    ],
+)
+def test_words_in_any_script(text, words):
+    assert spaced_words(pa.chunked_array([[text]], pa.string()))[0].split() == words.split()
+
+
+@given(st.lists(st.lists(st.sampled_from("abcd"), max_size=6), min_size=1, max_size=8), st.integers(1, 3))
+def test_ngrams_are_counted(texts, min_count):
+    counted = [Counter([*words, *map(" ".join, pairwise(words))]) for words in texts]
+    common = sorted(
+        gram for gram, rows in Counter(gram for row in counted for gram in row).items() if rows >= min_count
+    )
+    matrix, ngrams = count_ngrams([" ".join(words) for words in texts], 2, min_count, None)
+    assert ngrams == common
+    assert matrix.toarray().tolist() == [[row[gram] for gram in common] for row in counted]
+
+
+@pytest.mark.parametrize(("model", "matrix"), [("skipgram", "csr"), ("cbow", "csc"), ("skipgram", "coo")])
+def test_a_table_gives_a_sparse_matrix_and_similar_words(tmp_path, model, matrix):
+    random, topics = np.random.default_rng(0), [[f"{stem}{n}" for n in range(20)] for stem in ("Virus", "кот")]
+    lines = [f"p{n},#{random.choice(topics[n % 2])},{' '.join(random.choice(topics[n % 2], 12))}" for n in range(3000)]
+    (tmp_path / "t.csv").write_text("\n".join(["id,Title,abstract", *lines]))
+    walkvec.embed_text(
+        tmp_path / "t.csv", out := tmp_path / "out", {"train": {"model": model, "dim": 16}, "text.matrix": matrix}
+    )
+    counts, ngrams = load_npz(out / "ngrams.npz"), [row["ngram"] for row in rows(out / "vocabulary.parquet")]
+    assert (counts.format, counts.shape) == (matrix, (3000, len(ngrams)))
+    assert rows(out / "rows.parquet")[5] == {"id": "p5"}
+    assert counts.tocsr()[[5]].toarray()[0, [ngrams.index(word) for word in topics[1]]].sum() == 13
+    assert all(match["id"].startswith("virus") for match in walkvec.similar(out, "VIRUS3"))
+
+
+def test_the_command_takes_any_column(tmp_path):
+    (tmp_path / "t.tsv").write_text("year\tnote\n2001\tred fox\n2002\tred hen\n")
+    refused = command("text", tmp_path / "t.tsv", tmp_path / "out")
+    assert refused.returncode == 2 and "text.columns" in refused.stderr
+    assert not (tmp_path / "out").exists()
+    assert command("text", tmp_path / "t.tsv", tmp_path / "out", "--set", "text.columns=note").returncode == 0
+    assert rows(tmp_path / "out/vocabulary.parquet") == [{"ngram": "red", "count": 2}]
+    assert rows(tmp_path / "out/rows.parquet") == [{"id": "1"}, {"id": "2"}]
+    assert walkvec.status(tmp_path / "out")["stages"]["train"]["state"] == "finished"
+
+
+def test_a_corpus_and_a_run_on_it_give_the_same_titles(spark, tmp_path):
+    walkvec.write_sample(tmp_path / "corpus", 20)
+    graph = walkvec.run(tmp_path / "corpus", tmp_path / "run", QUICK, spark=spark, until="graph")["graph"]
+    for source in ("corpus", "run"):
+        stage = walkvec.embed_text(tmp_path / source, tmp_path / f"{source}-text", {"train.dim": 8}, spark=spark)
+        assert stage.counts["texts"] == graph.counts["nodes"]
+    assert rows(tmp_path / "corpus-text/vocabulary.parquet") == rows(tmp_path / "run-text/vocabulary.parquet")
+
+
+def test_words_never_replace_a_graphs_embeddings_nor_the_reverse(tmp_path):
+    (tmp_path / "t.csv").write_text("id,title\na,red fox\nb,red hen\n")
+    with pytest.raises(OutputError, match="`walkvec run`"):
+        walkvec.embed_text(tmp_path / "t.csv", published(tmp_path, ["a"], np.ones((1, 2), np.float32)))
+    walkvec.embed_text(tmp_path / "t.csv", tmp_path / "words")
+    with pytest.raises(OutputError, match="`walkvec text`"):
+        walkvec.run(tmp_path / "t.csv", tmp_path / "words")
+    with pytest.raises(InputError, match=r"text\.min_count"):
+        walkvec.embed_text(tmp_path / "t.csv", tmp_path / "words", {"text.min_count": 3})
+    assert len(walkvec.open_embeddings(tmp_path / "words")) == 1
