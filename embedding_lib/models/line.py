@@ -27,8 +27,8 @@ from embedding_lib.train.loss import PAIRS, POINTS, empty_curve, mean_loss, with
 from embedding_lib.train.model_file import Checkpoint
 from embedding_lib.train.schedule import Schedule
 
-_EPOCHS = 50
-_FEWEST_SAMPLES = 1 << 20  # by default, for a small graph
+_EPOCHS = 150
+_NODE_SAMPLES = 1000  # at least, by default. With more than these, a smaller rate does better
 _BATCH = 1 << 14
 _BATCHES_IN_A_PASS = 16
 
@@ -39,6 +39,8 @@ class _Order:
         self.graph, (leaving, arriving) = load_csr(graph, directed=directed), load_strengths(graph)
         if not directed:
             leaving = arriving = leaving + arriving
+        # More noise asks for mostly negative products, which the rows of one matrix cannot have with each other.
+        self._negatives = settings.train.negatives if second else 1
         self.inputs = new_matrix(len(leaving), dim)
         self.outputs = new_matrix(len(leaving), dim) if second else self.inputs
         add_noise(self.inputs[:, :dim], dim, settings.seed, second)
@@ -54,10 +56,10 @@ class _Order:
         return pairs
 
     def trainer(self) -> PairTrainer:
-        return PairTrainer(self.inputs, self.outputs, self._noise, self.settings.train.negatives)
+        return PairTrainer(self.inputs, self.outputs, self._noise, self._negatives)
 
     def loss(self) -> float:
-        return mean_loss(self._probe, self.inputs, self.outputs, self.settings.train.negatives)
+        return mean_loss(self._probe, self.inputs, self.outputs, self._negatives)
 
 
 def train_line(graph: Stage, chosen: Settings, checkpoint: Checkpoint) -> tuple[Floats, Bools]:
@@ -67,11 +69,12 @@ def train_line(graph: Stage, chosen: Settings, checkpoint: Checkpoint) -> tuple[
     orders = [
         _Order(graph, chosen, dim, second=bool(at)) for at, dim in enumerate((first, settings.dim - first)) if dim
     ]
-    arcs = graph.counts["edges"] * (1 if chosen.graph.directed else 2)
-    samples = arcs * settings.epochs if settings.epochs else max(arcs * _EPOCHS, _FEWEST_SAMPLES)
+    nodes, arcs = graph.counts["nodes"], graph.counts["edges"] * (1 if chosen.graph.directed else 2)
+    samples = arcs * settings.epochs if settings.epochs else max(arcs * _EPOCHS, nodes * _NODE_SAMPLES)
+    first_rate = settings.learning_rate or WORD2VEC_RATE * min(1, _NODE_SAMPLES * nodes / samples) ** 0.5
     passes = max(100, -(-samples // (_BATCH * _BATCHES_IN_A_PASS)))
     size = -(-samples // (passes * _BATCHES_IN_A_PASS * RUN)) * RUN
-    curve, drawn, lock = empty_curve(), np.zeros((len(orders), graph.counts["nodes"]), np.bool_), Lock()
+    curve, drawn, lock = empty_curve(), np.zeros((len(orders), nodes), np.bool_), Lock()
     with progress("training", passes) as report:
         schedule = Schedule(passes, report)
         state = {f"{name}_{at}": getattr(one, name) for at, one in enumerate(orders) for name in ("inputs", "outputs")}
@@ -85,7 +88,7 @@ def train_line(graph: Stage, chosen: Settings, checkpoint: Checkpoint) -> tuple[
                         return
                 if np.isnan(curve[point := number * POINTS // passes]):
                     curve[point] = np.mean([one.loss() for one in orders])
-                rate = (settings.learning_rate or WORD2VEC_RATE) * sum(schedule.advance(1)) / 2
+                rate = first_rate * sum(schedule.advance(1)) / 2
                 for one, trainer, seen in zip(orders, trainers, drawn, strict=True):
                     for batch in range(number * _BATCHES_IN_A_PASS, (number + 1) * _BATCHES_IN_A_PASS):
                         trainer.train(pairs := one.sample(batch, size), rate, chosen.seed, batch)
@@ -95,6 +98,7 @@ def train_line(graph: Stage, chosen: Settings, checkpoint: Checkpoint) -> tuple[
             with ThreadPoolExecutor(threads := settings.threads or available_cores()) as pool:
                 list(pool.map(descend, [numbers] * threads))
     for one, seen in zip(orders, drawn, strict=True):
+        one.inputs -= one.inputs.mean(axis=0, where=seen[:, None])  # noise pushes every row one way
         to_unit_length(one.inputs)[~seen] = 0
     vectors = to_unit_length(np.hstack([one.inputs[:, : one.dim] for one in orders]))
     vectors *= LENGTH

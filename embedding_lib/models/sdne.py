@@ -1,7 +1,7 @@
 """SDNE (Wang, Cui and Zhu, 2016): an autoencoder over the rows of the adjacency matrix.
 
     loss(i) = sum over j of ((decoded[i, j] - x[i, j]) * (beta if x[i, j] else 1))^2      second order
-            + alpha * sum over j of x[i, j] * |y[i] - y[j]|^2                              first order
+            + alpha / mean degree * sum over j of x[i, j] * |y[i] - y[j]|^2                first order
 
 No row is ever dense. The sum over a row's zeros is estimated from sampled columns, and y[j] is j's latest code.
 """
@@ -19,7 +19,7 @@ from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.train.averaging import LENGTH, to_unit_length
 
-_RATE = 0.003
+_RATE = 0.004
 _WEIGHT_DECAY = 1e-4
 _VISITS, _MOST_EPOCHS = 300_000, 200
 _SAMPLED_COLUMNS = 1024
@@ -33,7 +33,8 @@ class Sdne(nn.Module):
     def __init__(self, adjacency: csr_array, settings: Settings) -> None:
         super().__init__()
         nodes, hidden, dim = adjacency.shape[0], settings.sdne.hidden, settings.train.dim
-        self._adjacency, self._settings = adjacency, settings.sdne
+        self._adjacency, self._beta = adjacency, settings.sdne.beta
+        self._alpha = settings.sdne.alpha * nodes / adjacency.nnz  # one value then suits sparse and dense graphs
         self.first, self.last = nn.Embedding(nodes, hidden, sparse=True), nn.Embedding(nodes, hidden, sparse=True)
         nn.init.normal_(self.first.weight, std=0.1)
         nn.init.zeros_(self.last.weight)
@@ -56,10 +57,10 @@ class Sdne(nn.Module):
         decoded = (hidden.index_select(0, owners) * last.index_select(0, rows.columns)).sum(dim=1)
         sampled = random.choice(total, min(total, _SAMPLED_COLUMNS), replace=False)
         all_squares = (hidden @ self.last(tensor(sampled)).T).square().sum() * (total / len(sampled))
-        second = (self._settings.beta * (decoded - rows.values)).square().sum() + all_squares - decoded.square().sum()
+        second = (self._beta * (decoded - rows.values)).square().sum() + all_squares - decoded.square().sum()
         self.codes[tensor(nodes)] = codes.detach()
         apart = (codes.index_select(0, owners) - self.codes[distinct[rows.columns]]).square().sum(dim=1)
-        return torch.as_tensor(second + self._settings.alpha * (rows.values * apart).sum()) / len(nodes)
+        return torch.as_tensor(second + self._alpha * (rows.values * apart).sum()) / len(nodes)
 
 
 def train_sdne(graph: Stage, settings: Settings, model: Location | None) -> tuple[Floats, Bools]:

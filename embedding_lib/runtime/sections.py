@@ -190,8 +190,8 @@ class LineSettings(Section):
 
 class SdneSettings(Section):
     hidden: int = Field(default=256, ge=1, le=8192)
-    alpha: float = Field(default=1.0, ge=0)
-    beta: float = Field(default=5.0, ge=1)
+    alpha: float = Field(default=16.0, ge=0)
+    beta: float = Field(default=10.0, ge=1)
 
 
 class BertSettings(Section):
