@@ -14,7 +14,8 @@ def prepare(job: Job) -> Callable[[], Result]:
 
     def embed() -> Result:
         options = {"embedding_size": job.settings["train.dim"] // 2, "verbose": False} | job.options
-        halves = [order(**options).fit_transform(graph)[0] for order in (models.FirstOrderLINE, models.SecondOrderLINE)]
+        first, second = (order(**options) for order in (models.FirstOrderLINE, models.SecondOrderLINE))
+        halves = first.fit_transform(graph), second.fit_transform(graph)[0]
         units = [half / np.linalg.norm(half, axis=1, keepdims=True) for half in halves]
         return graph.get_node_names(), [np.hstack(units) * 2**0.5]  # scaled as ours are, which helps the classifier
 
