@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import graph_bert, peers, quality, scaling, stages, updates, using
+from benchmarks import graph_bert, peers, quality, scaling, stages, updates, using, whole_graphs
 from benchmarks.datasets import SHARED, WORK
 from benchmarks.recipes import FULL, QUICK
 
@@ -19,6 +19,8 @@ _FULL_ONLY = (
     graph_bert.graph_bert,
     graph_bert.ablation,
     graph_bert.graph_bert_corpus,
+    whole_graphs.graph_accuracy,
+    whole_graphs.many_graphs,
     scaling.spark_engine,
     scaling.past_memory,
     updates.update,

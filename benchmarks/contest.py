@@ -35,6 +35,7 @@ class Contender:
     options: Mapping[str, Any] = field(default_factory=dict)
     needs_walks: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()  # installed apart, for a peer whose own pins cannot be met
 
     def with_options(self, **options: Any) -> "Contender":
         return replace(self, options={**self.options, **options})
@@ -46,7 +47,8 @@ class Contender:
         folder = WORK / "peers" / self.module.partition("_")[0]
         if not (folder / "installed").exists():
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            subprocess.run([folder / "bin/pip", "install", "--quiet", *self.packages], check=True)
+            for packages in filter(None, (self.needs, self.packages)):
+                subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True)
             (folder / "installed").touch()
         return folder / "bin/python"
 

@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from embedding_lib.analysis import analyze as analyze
     from embedding_lib.evaluation import evaluate as evaluate
     from embedding_lib.finetuning import finetune as finetune
+    from embedding_lib.graphs_run import embed_graphs as embed_graphs
     from embedding_lib.ingest.sample import write_sample as write_sample
     from embedding_lib.inspection import status as status
     from embedding_lib.pipeline import plan as plan
     from embedding_lib.pipeline import run as run
+    from embedding_lib.pooling import pool as pool
     from embedding_lib.reporting import report as report
     from embedding_lib.results.embeddings import Among as Among
     from embedding_lib.results.embeddings import open_embeddings as open_embeddings
@@ -36,6 +38,8 @@ _MODULES = {
     "neighbors": "results.neighbor_table",
     "export": "results.exports",
     "report": "reporting",
+    "pool": "pooling",
+    "embed_graphs": "graphs_run",
     "finetune": "finetuning",
     "embed_text": "text_run",
     "write_sample": "ingest.sample",

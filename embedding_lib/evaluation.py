@@ -36,13 +36,24 @@ def evaluate(
 
     Links are predicted if `links` is true or, by default, when there are no labels. That trains a second model
     without the held-out edges, under OUTPUT/link-prediction; the published vectors are not touched.
+    The OUTPUT of `graphs` has only "graph_classification".
     """
+    workspace = Workspace(output)
+    if workspace.command == "graphs":
+        if split is not None or links:
+            raise SettingsError("Whole graphs are scored by cross-validation, with neither a split nor links.")
+        from embedding_lib.graphs_run import score_graphs
+
+        return score_graphs(
+            open_embeddings(output),
+            None if labels is None else os.fspath(labels),
+            reading_settings(workspace, settings),
+        )
     links = labels is None if links is None else links
     if not all(0 < share < 1 for share in (*train_shares, holdout)) or repeats < 1:
         raise SettingsError("The train shares and the holdout must lie between 0 and 1, and repeats must be 1 or more.")
     if labels is None and (split is not None or not links):
         raise SettingsError("Give a file of labels, or predict links without a split.")
-    workspace = Workspace(output)
     chosen = reading_settings(workspace, settings)
     if labels is not None and links and not workspace.fingerprint_of("train"):
         raise OutputError(

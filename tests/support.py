@@ -19,6 +19,7 @@ from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import NODES, write_parquet
 from embedding_lib.runtime.workspace import Workspace
+from embedding_lib.whole_graph.collection import Collection
 
 ROOT = Path(__file__).parents[1]
 QUICK = {"walk.per_node": 10, "walk.length": 10, "train.dim": 8, "train.threads": 1}
@@ -100,3 +101,14 @@ class Tasks:
             function(piece)
         self.rounds[name] = [function(piece) for piece in work]
         return self.rounds[name]
+
+
+def collection_of(graphs):
+    """From NetworkX graphs on the nodes 0 to n - 1."""
+    sizes = np.array([len(graph) for graph in graphs])
+    edges = [
+        np.add(edge, first)
+        for graph, first in zip(graphs, np.cumsum(sizes) - sizes, strict=True)
+        for edge in graph.edges
+    ]
+    return Collection.of(sizes, *np.array(edges, np.int32).reshape(-1, 2).T)

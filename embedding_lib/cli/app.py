@@ -59,7 +59,16 @@ def _add_stage_commands() -> None:
 
 
 _add_stage_commands()
-for _command in (results.similar, results.neighbors, results.export, results.report, models.text, models.finetune):
+for _command in (
+    results.similar,
+    results.neighbors,
+    results.export,
+    results.report,
+    models.text,
+    models.finetune,
+    models.pool,
+    models.graphs,
+):
     app.command()(_command)
 
 

@@ -39,3 +39,32 @@ def finetune(
         output, labels, split=split, clusters=clusters, pretrained=pretrained, to=to, settings=changes
     )
     printing.show_stages([stage], stage.seconds)
+
+
+def pool(
+    output: Output,
+    groups: Annotated[str, typer.Option(metavar="FILE", help="Rows of (node, group).")],
+    method: Annotated[str, typer.Option(help="mean, sum or virtual.")] = "mean",
+    to: Annotated[str | None, typer.Option(metavar="FOLDER", help="Write here, not in OUTPUT/groups.")] = None,
+    config: Config = None,
+    set_: Assignments = None,
+) -> None:
+    """Write one vector for each set of nodes."""
+    stage = walkvec.pool(output, groups, method, to=to, settings=changes_from(config, set_))  # type: ignore[arg-type]
+    printing.show_stages([stage], stage.seconds)
+
+
+def graphs(
+    source: Annotated[str, typer.Argument(metavar="INPUT", help="A table of (graph, src, dst), or a TU folder.")],
+    output: Output,
+    method: Annotated[
+        str | None, typer.Option(help="graph2vec (the default), anonymous-walks, anonymous-walks-learned or diffpool.")
+    ] = None,
+    labels: Annotated[str | None, typer.Option(metavar="FILE", help="Rows of (graph, label).")] = None,
+    config: Config = None,
+    set_: Assignments = None,
+) -> None:
+    """Write one vector for each graph of a collection."""
+    changes = changes_from(config, set_) | ({"graphs.method": method} if method else {})
+    stage = walkvec.embed_graphs(source, output, changes, labels=labels)
+    printing.show_stages([stage], stage.seconds)

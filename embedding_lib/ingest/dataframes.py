@@ -7,8 +7,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from embedding_lib.ingest.edge_lists import edge_columns, ingest_nodes, ingest_pieces, node_columns, plan_edge_list
-from embedding_lib.ingest.tabular.columns import Column, find_columns
+from embedding_lib.ingest.edge_lists import ingest_nodes, ingest_pieces, node_columns, plan_edge_list
+from embedding_lib.ingest.tabular.columns import Column, edge_columns, find_columns
 from embedding_lib.ingest.tabular.reader import data_files
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.frames import write_frame

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
 from embedding_lib.ingest.tabular.blocks import Block
-from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
+from embedding_lib.ingest.tabular.columns import ID_NAMES, Column, edge_columns
 from embedding_lib.ingest.tabular.layout import Layout, sniff_dialect
 from embedding_lib.ingest.tabular.reader import Piece, byte_spans, plan_pieces, read_table, text_rows
 from embedding_lib.runtime.errors import InputError
@@ -21,22 +21,6 @@ from embedding_lib.runtime.storage import File, Location
 from embedding_lib.runtime.tables import RAW_EDGES, RAW_NODES, write_parquet
 
 TITLE_NAMES = ("title", "name", "label", "description")
-
-_SOURCE_NAMES = ("src", "source", "from", "citing", "origin", "sender", "head", "node1", "nodea", "id1", "u")
-_TARGET_NAMES = (
-    *("dst", "target", "to", "cited", "destination", "dest", "tgt", "receiver", "recipient", "tail"),
-    *("node2", "nodeb", "id2", "v"),
-)
-_WEIGHT_NAMES = ("weight", "weights", "edgeweight", "wt", "w")
-
-
-def edge_columns(settings: InputSettings) -> tuple[Column, ...]:
-    if settings.cost is None:
-        last = Column("weight", _WEIGHT_NAMES, False, "input.weight", settings.weight)
-    else:
-        last = Column("cost", (), True, "input.cost", settings.cost)
-    source = Column("source", _SOURCE_NAMES, True, "input.source", settings.source)
-    return source, Column("target", _TARGET_NAMES, True, "input.target", settings.target), last
 
 
 def node_columns(settings: NodeSettings) -> tuple[Column, ...]:

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
+from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.runtime.errors import InputError, LimitError
 from embedding_lib.runtime.sections import LabelSettings
 
 MOST_LABELS = 2000
 
-_LABEL_NAMES = ("label", "labels", "class", "category", "group", "community", "topic", "y", "target")
+LABEL_NAMES = ("label", "labels", "class", "category", "group", "community", "topic", "y", "target")
 _PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _PARTS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
 _UNUSED_PARTS = ("none", "unused")
@@ -51,11 +51,16 @@ def match_nodes(url: str, table: pa.Table, ids: pa.ChunkedArray) -> tuple[pa.Tab
     return known, len(unknown)
 
 
-def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> NodeLabels:
-    """The file has a row for each label of a node. A row with no label is passed over."""
+def read_memberships(
+    url: str, settings: LabelSettings, ids: pa.ChunkedArray
+) -> tuple[NDArray[np.int32], NDArray[np.int32], pa.Array, int]:
+    """The file has a row for each label of a node. A row with no label is passed over.
+
+    Returns each row's node and label as positions, the labels in order, and how many nodes are not in the graph.
+    """
     columns = (
-        Column("node", ID_NAMES, True, "labels.node", settings.node),
-        Column("label", _LABEL_NAMES, True, "labels.label", settings.label),
+        Column("node", (*ID_NAMES, *GRAPH_NAMES), True, "labels.node", settings.node),
+        Column("label", LABEL_NAMES, True, "labels.label", settings.label),
     )
     blocks = read_table(url, columns, settings, "labels.")
     table = pa.concat_tables(
@@ -63,8 +68,14 @@ def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> Node
     )
     table = table.drop_null()
     known, unknown = match_nodes(url, table, ids)
-    rows, node_of = np.unique(known["row"].to_numpy(), return_inverse=True)
-    names = known["label"].unique().sort()
+    if not (names := known["label"].unique().sort()):
+        raise InputError(f"{url} gives no node a label.")
+    return known["row"].to_numpy(), pc.index_in(known["label"], names).to_numpy(), names, unknown
+
+
+def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> NodeLabels:
+    nodes, label_of, names, unknown = read_memberships(url, settings, ids)
+    rows, node_of = np.unique(nodes, return_inverse=True)
     if len(names) < 2 or len(rows) < 2:
         raise InputError(f"{url}: scoring needs at least two labelled nodes and two different labels.")
     if len(names) > MOST_LABELS:
@@ -72,7 +83,7 @@ def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> Node
             f"{url} has {len(names):,} different labels; the limit is {MOST_LABELS:,}. Check labels.label."
         )
     matrix = np.zeros((len(rows), len(names)), np.bool_)
-    matrix[node_of, pc.index_in(known["label"], names).to_numpy()] = True
+    matrix[node_of, label_of] = True
     return NodeLabels(rows.astype(np.int64), matrix, unknown, names.to_pylist())
 
 

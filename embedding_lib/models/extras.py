@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from embedding_lib.runtime.errors import SetupError
 
-_PACKAGES = {"sdne": ["torch"], "graph-bert": ["torch"]}
+_PACKAGES = {"sdne": ["torch"], "graph-bert": ["torch"], "diffpool": ["torch", "torch_geometric"]}
 
 
 def check_installed(model: str) -> None:

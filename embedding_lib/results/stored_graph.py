@@ -35,11 +35,11 @@ def load_strengths(graph: Stage) -> tuple[Doubles, Doubles]:
     return leaving.astype(np.float64), arriving.astype(np.float64)
 
 
-def load_adjacency(graph: Stage) -> "csr_array":
+def load_adjacency(graph: Stage, tables: tuple[str, ...] = ("edges",)) -> "csr_array":
     """Symmetric, with the heaviest edge counting 1."""
     from scipy.sparse import csr_array
 
-    src, dst, weights = load_edges(graph)
+    src, dst, weights = load_edges(graph, tables)
     listed = csr_array((_relative(weights), (src, dst)), (graph.counts["nodes"],) * 2)
     return listed + listed.T
 

@@ -37,4 +37,7 @@ def score_table(scores: Mapping[str, Any]) -> list[tuple[str, ...]]:
     if row := scores.get("link_prediction"):
         for name, key in (("AUC", "auc"), ("MRR", "mrr"), ("Hits@10", "hits_at_10")):
             table.append(("link prediction", name, f"{row[key]:.4f}", f"{row['edges']:,} held-out edges"))
+    if row := scores.get("graph_classification"):
+        accuracy = f"{row['accuracy']:.4f} +- {row['accuracy_std']:.4f}"
+        table.append(("classification", "accuracy", accuracy, f"{row['graphs']:,} graphs, {row['folds']} folds"))
     return table

@@ -215,6 +215,17 @@ class BertSettings(Section):
         return self
 
 
+class CollectionSettings(Section):
+    method: Literal["anonymous-walks", "anonymous-walks-learned", "graph2vec", "diffpool"] = "graph2vec"
+    id: ColumnChoice = None
+    node_labels: str | None = None
+    steps: int = Field(default=7, ge=2, le=10)
+    error: float = Field(default=0.1, ge=0.001, le=2)
+    confidence: float = Field(default=0.01, gt=0, lt=1)
+    exact: bool | None = None
+    rounds: int = Field(default=2, ge=0, le=20)
+
+
 class GateSettings(Section):
     min_node_share: float = Field(default=0.5, ge=0, le=1)
     min_mrr: float | None = Field(default=None, ge=0, le=1)

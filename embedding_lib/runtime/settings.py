@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 from embedding_lib.runtime.errors import SettingsError
 from embedding_lib.runtime.sections import (
     BertSettings,
+    CollectionSettings,
     ColumnChoice,
     FeatureSettings,
     GateSettings,
@@ -44,6 +45,7 @@ class Settings(Section):
     bert: BertSettings = BertSettings()
     features: FeatureSettings = FeatureSettings()
     text: TextSettings = TextSettings()
+    graphs: CollectionSettings = CollectionSettings()
     gates: GateSettings = GateSettings()
     labels: LabelSettings = LabelSettings()
     spark: SparkSettings = SparkSettings()

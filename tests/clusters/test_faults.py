@@ -189,6 +189,10 @@ def test_each_job_file_runs_on_the_cluster(cluster, graphframes, reference, tmp_
     job("analyze", small, options=["--packages", graphframes_package()])
     assert (small / "analysis.parquet").exists()
     assert json.loads(job("evaluate", small, "--holdout=0.3", "--json").splitlines()[-1])["link_prediction"]["edges"]
+    dense = [(graph, *edge) for graph in range(2300) for edge in nx.complete_graph(9).edges]  # enough for executors
+    assert "2,300 trained" in job(
+        "graphs", write_edges(tmp_path / "g.tsv", dense), tmp_path / "graphs", "--method=anonymous-walks"
+    )
     assert {path.stem for path in ROOT.glob("jobs/*.py")} == {
-        *["pipeline", "ingest", "graph", "walk", "train", "analyze", "evaluate"]
+        *["pipeline", "ingest", "graph", "walk", "train", "analyze", "evaluate", "graphs"]
     }

@@ -23,7 +23,9 @@ def test_the_sparse_loss_is_the_papers_dense_one(neural, monkeypatch):
     rows = torch.tensor(dense)
     codes = model.encoder(torch.nn.functional.normalize(rows) @ model.first.weight)
     second = ((model.decoder(codes) @ model.last.weight.T - rows) * torch.where(rows > 0, 10, 1)).square().sum()
-    expected = (second + 0.7 / (rows > 0).sum(dim=1).float().mean() * (rows * torch.cdist(codes, codes).square()).sum()).item() / 30
+    expected = (
+        second + 0.7 / (rows > 0).sum(dim=1).float().mean() * (rows * torch.cdist(codes, codes).square()).sum()
+    ).item() / 30
     assert model.loss(np.arange(30), random).item() == pytest.approx(expected, rel=1e-4)
     monkeypatch.setattr(sdne, "_SAMPLED_COLUMNS", 10)
     assert np.mean([model.loss(np.arange(30), random).item() for _ in range(300)]) == pytest.approx(expected, rel=0.01)

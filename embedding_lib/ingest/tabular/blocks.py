@@ -70,6 +70,15 @@ class Block:
             self.fail(row, f'{role} "{self.columns[role][row].as_py() or ""}" is not a finite number.')
         return values.astype(np.float32)
 
+    def counted(self, role: str, most: int) -> NDArray[np.int32]:
+        """A column of whole numbers from 1 to `most`, as positions from 0."""
+        values = self._values(role)
+        if (row := _first(~((values >= 1) & (values <= most) & (values == np.floor(values))))) is not None:
+            self.fail(
+                row, f'{role} "{self.columns[role][row].as_py() or ""}" is not a whole number from 1 to {most:,}.'
+            )
+        return np.asarray(values - 1, np.int32)
+
     def _values(self, role: str) -> NDArray[np.float64]:
         cells = self.columns[role]
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):

@@ -5,9 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.sections import ColumnChoice
+from embedding_lib.runtime.sections import ColumnChoice, InputSettings
 
 ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "paperid", "userid", "key")
+GRAPH_NAMES = ("graph", "graphid", "network", "molecule")
+
+_SOURCE_NAMES = ("src", "source", "from", "citing", "origin", "sender", "head", "node1", "nodea", "id1", "u")
+_TARGET_NAMES = (
+    *("dst", "target", "to", "cited", "destination", "dest", "tgt", "receiver", "recipient", "tail"),
+    *("node2", "nodeb", "id2", "v"),
+)
+_WEIGHT_NAMES = ("weight", "weights", "edgeweight", "wt", "w")
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,15 @@ class Column:
     required: bool = True
     setting: str | None = None  # what names it; a column with no setting is only ever found by name
     choice: ColumnChoice = None  # that setting's value
+
+
+def edge_columns(settings: InputSettings) -> tuple[Column, ...]:
+    if settings.cost is None:
+        last = Column("weight", _WEIGHT_NAMES, False, "input.weight", settings.weight)
+    else:
+        last = Column("cost", (), True, "input.cost", settings.cost)
+    source = Column("source", _SOURCE_NAMES, True, "input.source", settings.source)
+    return source, Column("target", _TARGET_NAMES, True, "input.target", settings.target), last
 
 
 def plain_name(name: str) -> str:

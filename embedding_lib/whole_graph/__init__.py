@@ -1,0 +1,1 @@
+"""Vectors for sets of nodes, and for the graphs of a collection."""

@@ -1,0 +1,57 @@
+"""graph2vec (Narayanan et al., 2017): Doc2Vec, with a graph as a document and its rooted subtrees as the words."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from gensim.models import Doc2Vec
+from gensim.models.word2vec import MAX_WORDS_IN_BATCH
+
+from embedding_lib.kernels.compiling import Floats, Longs
+from embedding_lib.kernels.roles import subtree_labels
+from embedding_lib.runtime.manifests import Counts
+from embedding_lib.runtime.progress import progress
+from embedding_lib.runtime.sections import WORD2VEC_RATE
+from embedding_lib.runtime.settings import Settings
+from embedding_lib.whole_graph.collection import Collection
+
+_TOKENS, _FEWEST_EPOCHS, _MOST_EPOCHS = 20_000_000, 10, 50  # by default: a small collection needs more epochs
+
+
+def documents(collection: Collection, settings: Settings) -> tuple[Longs, Longs]:
+    """Every graph's words in a random order, and where each graph's start. A word is a number.
+
+    gensim reads no further than MAX_WORDS_IN_BATCH, so a larger graph is a sample. It skips an empty line without
+    counting it, so a graph without nodes has one word of its own.
+    """
+    labels = subtree_labels(collection.graph, collection.node_labels.astype(np.uint64), settings.graphs.rounds)
+    empty = np.flatnonzero(np.diff(collection.firsts) == 0)
+    words = np.append(1 + np.unique(labels.ravel(), return_inverse=True)[1], np.zeros_like(empty))
+    owners = np.append(np.tile(collection.owners, len(labels)), empty)
+    order = np.argsort(owners << 32 | np.random.default_rng(settings.seed).integers(1 << 32, size=len(owners)))
+    sizes = np.bincount(owners)
+    kept = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < MAX_WORDS_IN_BATCH
+    return words[order[kept]], np.append(0, np.cumsum(np.minimum(sizes, MAX_WORDS_IN_BATCH)))
+
+
+def graph2vec(collection: Collection, settings: Settings) -> tuple[Floats, Counts]:
+    train, (words, firsts) = settings.train, documents(collection, settings)
+    counts, threads = np.bincount(words), min(train.threads or 1, len(collection))
+    epochs = train.epochs or min(max(_TOKENS // len(words), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    options = {"negative": train.negatives, "alpha": train.learning_rate or WORD2VEC_RATE, "sample": train.subsample}
+    model = Doc2Vec(vector_size=train.dim, dm=0, min_count=1, workers=threads, seed=settings.seed, **options)
+    digits = len(f"{len(counts):o}")
+    model.dv.index_to_key = list(range(len(collection)))
+    model.build_vocab_from_freq({f"{word:0{digits}o}": count for word, count in enumerate(counts.tolist()) if count})
+
+    # gensim divides the file among its threads by bytes, and stops each one by words. Words of one length make the two
+    # agree to within a line, and claiming a line more for each thread leaves no graph out.
+    text = np.full((len(words), digits + 1), ord(" "), np.uint8)
+    for place in range(digits):
+        text[:, digits - 1 - place] = ord("0") + (words >> 3 * place & 7)
+    text[firsts[1:] - 1, -1] = ord("\n")
+    claimed = len(words) + threads * int(np.diff(firsts).max())
+    with tempfile.TemporaryDirectory(prefix="walkvec-") as folder, progress("training"):
+        (file := Path(folder, "documents")).write_bytes(text.data)
+        model.train(corpus_file=str(file), total_examples=len(collection), total_words=claimed, epochs=epochs)
+    return model.dv.vectors, {"subtrees": int(np.count_nonzero(counts[1:]))}

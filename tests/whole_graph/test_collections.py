@@ -1,0 +1,141 @@
+import json
+import tarfile
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import embedding_lib as walkvec
+from embedding_lib.ingest.graph_collections import read_collection
+from embedding_lib.runtime.errors import InputError, SettingsError
+from embedding_lib.runtime.settings import Settings
+from embedding_lib.runtime.storage import Location
+from embedding_lib.whole_graph.graph2vec import graph2vec
+from tests.support import collection_of, command, write_edges
+
+TU = {
+    "A": "1, 3\n3, 1\n2, 4\n4, 4\n",
+    "graph_indicator": "1\n2\n1\n2\n2\n3\n",
+    "graph_labels": "-1\n1\n1\n",
+    "node_labels": "5\n5\n7\n5\n9\n5\n",
+}
+
+
+def read(path, **changes):
+    ids, collection, labels = read_collection(
+        str(path), Location.at(path).files(), Settings().changed({"graphs": changes})
+    )
+    edges = sorted(nx.from_scipy_sparse_array(collection.adjacency).edges)
+    return (
+        ids.to_pylist(),
+        collection.firsts.tolist(),
+        edges,
+        collection.node_labels.tolist(),
+        labels and labels.to_pylist(),
+    )
+
+
+def tu_folder(folder, **changes):
+    for part, content in (TU | changes).items():
+        (folder / f"X_{part}.txt").write_text(content)
+    return folder
+
+
+def test_a_tu_folder_is_read(tmp_path):
+    assert read(tu_folder(tmp_path)) == (
+        ["1", "2", "3"],
+        [0, 2, 5, 6],
+        [(0, 1), (2, 3)],
+        [0, 1, 0, 0, 2, 0],
+        ["-1", "1", "1"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"A": "1, 2\n"}, "different graphs"),
+        ({"A": "1, 3\n0, 1\n"}, "line 2"),
+        ({"node_labels": "1\n"}, "1 lines, for 6 nodes"),
+    ],
+)
+def test_a_tu_folder_that_disagrees_with_itself_is_refused(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        read(tu_folder(tmp_path, **changes))
+
+
+def test_ids_in_a_table_count_within_their_graph_and_a_graph_needs_no_edge(tmp_path):
+    (table := tmp_path / "g.csv").write_text(
+        "dst,Graph,src\nb,g2,a\nb,g1,a\na,g1,b\nc,g1,b\n,lone,a\nx,loop,x\n,void,\n"
+    )
+    assert read(table) == (
+        ["g1", "g2", "lone", "loop", "void"],
+        [0, 3, 5, 6, 7, 7],
+        [(0, 1), (1, 2), (3, 4)],
+        [1, 2, 1, 1, 1, 0, 0],
+        None,
+    )
+    table.write_text("g,a,b\n")
+    (labels := tmp_path / "n.csv").write_text("graph,node,label\ng,b,C\ng,a,O\ng,z,C\n")
+    assert read(table, node_labels=labels)[1:4] == ([0, 3], [(0, 1)], [1, 0, 0])
+    labels.write_text("graph,node,label\ng,b,C\n")
+    with pytest.raises(InputError, match='"a" of graph "g" has no label'):
+        read(table, node_labels=labels)
+
+
+@pytest.fixture
+def families(tmp_path):
+    """Trees, and graphs with triangles; and last, two graphs without an edge."""
+    graphs = [nx.powerlaw_cluster_graph(10 + n % 7, 1 + n % 2, 0.9, seed=n) for n in range(60)]
+    rows = [(n, *edge) for n, graph in enumerate(graphs) for edge in graph.edges]
+    write_edges(tmp_path / "labels.tsv", [("graph", "label"), *((n, "ab"[n % 2]) for n in range(60))])
+    return write_edges(
+        tmp_path / "g.tsv", [("graph", "src", "dst"), *rows, ("one", 1, ""), ("two", 1, 1), ("two", 2, "")]
+    )
+
+
+@pytest.mark.parametrize("method", ["anonymous-walks", "anonymous-walks-learned", "graph2vec", "diffpool"])
+def test_each_method_tells_two_families_apart(families, tmp_path, method, request):
+    changes = {"graphs": {"method": method, "steps": 5}, "train.dim": 16}
+    if method == "diffpool":
+        request.getfixturevalue("neural")
+        changes["train.epochs"] = 20
+        with pytest.raises(SettingsError, match="--labels"):
+            walkvec.embed_graphs(families, tmp_path / "out", changes)
+    walkvec.embed_graphs(families, out := tmp_path / "out", changes, labels=tmp_path / "labels.tsv")
+    embeddings = walkvec.open_embeddings(out)
+    assert len(embeddings) == 62 and embeddings[["one", "two"]].any() == (not method.startswith("anonymous"))
+    assert sum(int(match["id"]) % 2 for match in walkvec.similar(out, "7")) >= 7
+    assert walkvec.evaluate(out)["graph_classification"]["accuracy"] > 0.9
+    assert np.array_equal(np.load(walkvec.export(out, tmp_path / "v.npy")[0]), embeddings.vectors)
+
+
+def test_diffpool_is_not_scored_on_labels_that_it_has_seen(neural, families, tmp_path):
+    classes = np.random.default_rng(0).permutation(60) % 2
+    labels = write_edges(tmp_path / "random.tsv", [("graph", "label"), *enumerate(classes)])
+    walkvec.embed_graphs(families, tmp_path / "out", {"graphs.method": "diffpool", "train.epochs": 1}, labels=labels)
+    trained_on = []
+    with pytest.MonkeyPatch.context() as patch:
+        spy = lambda collection, graphs, *_: trained_on.append(set(graphs)) or (None, np.zeros(62, int))  # noqa: E731
+        patch.setattr("embedding_lib.whole_graph.diffpool.fit_diffpool", spy)
+        assert walkvec.evaluate(tmp_path / "out")["graph_classification"]["accuracy"] == 0.5
+    assert [len(graphs) for graphs in trained_on] == [54] * 10 and not set.intersection(*trained_on)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_graph2vec_trains_every_graph_on_its_own_words(threads):
+    shapes = [nx.path_graph(30), nx.star_graph(40), nx.empty_graph(0), nx.cycle_graph(4000)]
+    kinds = np.append(np.random.default_rng(0).integers(3, size=60), [3, 0, 3, 1])
+    settings = Settings().changed({"train": {"threads": threads, "dim": 16, "epochs": 30}})
+    vectors = graph2vec(collection_of([shapes[kind] for kind in kinds]), settings)[0]
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert (kinds[np.argsort(units @ units.T)[:, -2]] == kinds).all()
+    assert np.linalg.norm(vectors[kinds != 2], axis=1).min() > 1
+
+
+def test_mutag_from_the_command_line(shared, tmp_path):
+    with tarfile.open(shared / "collections.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    result = command("graphs", tmp_path / "MUTAG", tmp_path / "out", "--method", "anonymous-walks")
+    assert "188 trained, 3,371 nodes, 3,721 edges" in result.stdout, result.stderr
+    assert json.loads(command("evaluate", tmp_path / "out", "--json").stdout)["graph_classification"]["accuracy"] > 0.8
