@@ -52,11 +52,13 @@ def _published(dataset: Dataset, output: Path) -> Vectors:
 def spark_engine(size: Size) -> Table:
     """Seconds of the walk and train stages. The native engine and MLlib have both cores, without a cluster."""
     yield "graph", "engine", "walk", "train", "quality", "same bits as on two executors"
-    citations, blogs = Dataset(size.citations, TEST), Dataset("blogcatalog")
-    for dataset, recipe, score in (
-        (blogs, NODE2VEC_PAPER, label_score(blogs)),
-        (citations, CLASSIC, link_score(citations)),
-    ):
+    citations, blogs, large = (
+        Dataset(size.citations, TEST),
+        Dataset("blogcatalog"),
+        Dataset(f"generated-{size.papers}", TEST),
+    )
+    for dataset in (blogs, citations, large):
+        recipe, score = (NODE2VEC_PAPER, label_score(dataset)) if dataset is blogs else (CLASSIC, link_score(dataset))
         results = []
 
         def quality(scores: tuple[float, ...]) -> str:

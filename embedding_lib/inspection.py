@@ -5,8 +5,11 @@ from typing import Any
 
 from embedding_lib.results.published import open_published
 from embedding_lib.runtime.locks import seems_locked
+from embedding_lib.runtime.manifests import SCRATCH
 from embedding_lib.runtime.tables import parquet_files
 from embedding_lib.runtime.workspace import Workspace
+
+_CHECKPOINTS = ("model.npz", "weights.pt", SCRATCH)
 
 
 def status(output: "str | os.PathLike[str]") -> dict[str, Any]:
@@ -43,7 +46,9 @@ def _attempt(workspace: Workspace, name: str, published: set[str]) -> dict[str, 
         if kind == name and folder not in published and not workspace.finished(name, identity):
             counts = {
                 "finished_shards": len(parquet_files(workspace.folder(name, identity))),
-                "checkpoint": int(name == "train" and workspace.model(identity).exists()),
+                "checkpoint": int(
+                    name == "train" and any(file in _CHECKPOINTS for file in workspace.folder(name, identity).names())
+                ),
             }
             return {"state": "unfinished", "counts": {key: count for key, count in counts.items() if count}}
     return {"state": "waiting", "counts": {}}

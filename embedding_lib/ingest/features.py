@@ -20,9 +20,21 @@ def read_features(url: str, settings: FeatureSettings, ids: pa.ChunkedArray) -> 
     columns = (
         Column("node", ID_NAMES, True, "features.node", settings.node),
         Column(
-            "feature", ("feature", "attribute", "word", "term", "token"), True, "features.feature", settings.feature
+            "feature",
+            ("feature", "attribute", "word", "term", "token"),
+            True,
+            "features.feature",
+            settings.feature,
+            loose=False,
         ),
-        Column("value", ("value", "weight", "count", "tfidf", "score"), False, "features.value", settings.value),
+        Column(
+            "value",
+            ("value", "weight", "count", "tfidf", "score"),
+            False,
+            "features.value",
+            settings.value,
+            loose=False,
+        ),
     )
     pieces = []
     for block in read_table(url, columns, settings, "features."):

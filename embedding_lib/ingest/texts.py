@@ -9,6 +9,7 @@ from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.sections import TextSettings
 
 _USUAL = ("title", "abstract", "text", "body", "content", "description", "summary")
+_KINDS = ("paper", "article", "doc", "document", "node", "page", "full")
 
 
 def read_texts(url: str, settings: TextSettings) -> pa.Table:
@@ -17,9 +18,14 @@ def read_texts(url: str, settings: TextSettings) -> pa.Table:
         choices = [int(name) if name.strip().isdecimal() else name.strip() for name in settings.columns.split(",")]
         texts = [Column(f"text {at + 1}", (), True, "text.columns", choice) for at, choice in enumerate(choices)]
     else:
-        texts = [Column(name, (name,), required=False) for name in _USUAL]
+        texts = [
+            Column(name, (name, *(f"{kind}{name}" for kind in _KINDS)), required=False, loose=False) for name in _USUAL
+        ]
     naming = None if settings.id is None else "text.id"
-    columns = (Column("id", (*ID_NAMES, "corduid", "docid", "documentid"), False, naming, settings.id), *texts)
+    columns = (
+        Column("id", (*ID_NAMES, "corduid", *(f"{name}id" for name in (*_KINDS, *_USUAL))), False, naming, settings.id),
+        *texts,
+    )
     # A line of text may start with anything, and nothing but a name tells a header from it.
     by_name = not settings.columns or any(isinstance(column.choice, str) for column in texts)
     defaults = {"comments": "", "header": by_name or None}

@@ -29,6 +29,7 @@ from embedding_lib.train.schedule import Schedule
 
 _EPOCHS = 150
 _NODE_SAMPLES = 1000  # at least, by default. With more than these, a smaller rate does better
+_LEAST_SHARE = 0.05  # of the mean node's samples, or heavy edges would leave the light parts of a graph untrained
 _BATCH = 1 << 14
 _BATCHES_IN_A_PASS = 16
 
@@ -41,6 +42,7 @@ class _Order:
             leaving = arriving = leaving + arriving
         # More noise asks for mostly negative products, which the rows of one matrix cannot have with each other.
         self._negatives = settings.train.negatives if second else 1
+        leaving = np.maximum(leaving, (leaving > 0) * leaving.mean() * _LEAST_SHARE)
         self.inputs = new_matrix(len(leaving), dim)
         self.outputs = new_matrix(len(leaving), dim) if second else self.inputs
         add_noise(self.inputs[:, :dim], dim, settings.seed, second)

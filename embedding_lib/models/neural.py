@@ -1,6 +1,7 @@
 """What the PyTorch models share: the device, sparse rows, and a training loop that can be resumed."""
 
 import io
+import json
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -91,26 +92,31 @@ def fit_epochs(
 ) -> None:
     """Shuffled mini-batches of `nodes`. `model` gets the loss curve, and the weights are checkpointed beside it."""
     parts: list[Any] = [module, *optimisers]
-    file, losses, done = model and model.parent / WEIGHTS_FILE, [], 0
-    if file and (saved := load_weights(file)):
-        for part, state in zip(parts, saved["states"], strict=False):
-            part.load_state_dict(state)
-        losses, done = saved["losses"], saved["epochs"]
-        log.info("train: resumed after %d epochs", done)
+    file, size = model and model.parent / WEIGHTS_FILE, len(batches(nodes, settings.train.batch))
+    saved = (file and load_weights(file)) or {"states": [], "losses": []}
+    for part, state in zip(parts, saved["states"], strict=False):
+        part.load_state_dict(state)
+    if losses := saved["losses"]:
+        log.info("train: resumed after %d batches", len(losses))
     module.train()
     deadline = time.monotonic() + settings.train.checkpoint_seconds
-    with progress("training", epochs * len(batches(nodes, settings.train.batch))) as report:
-        for epoch in range(done, epochs):
+    with progress("training", epochs * size) as report:
+        for epoch in range(len(losses) // size, epochs):
             random = np.random.default_rng([settings.seed, epoch])
             torch.manual_seed(random.integers(1 << 62))
-            for batch in batches(random.permutation(nodes), settings.train.batch):
+            shuffled = batches(random.permutation(nodes), settings.train.batch)
+            if done := len(losses) % size:
+                random.bit_generator.state = json.loads(saved["numpy"])
+                torch.set_rng_state(saved["torch"].cpu())
+            for batch in shuffled[done:]:
                 losses.append(step(optimisers, loss_of(batch, random)))
                 report(len(losses))
-            if file and ((finished := epoch + 1 == epochs) or time.monotonic() >= deadline):
-                states = [part.state_dict() for part in parts[: 1 if finished else None]]
-                with file.replacing() as draft, draft.create() as stream:
-                    torch.save({"states": states, "losses": losses, "epochs": epoch + 1}, stream)
-                deadline = time.monotonic() + settings.train.checkpoint_seconds
+                if file and ((finished := len(losses) == epochs * size) or time.monotonic() >= deadline):
+                    states = [part.state_dict() for part in parts[: 1 if finished else None]]
+                    draws = {"numpy": json.dumps(random.bit_generator.state), "torch": torch.get_rng_state()}
+                    with file.replacing() as draft, draft.create() as stream:
+                        torch.save({"states": states, "losses": losses, **draws}, stream)
+                    deadline = time.monotonic() + settings.train.checkpoint_seconds
     if model:
         curve = empty_curve()
         for number, some in enumerate(stretches := np.array_split(losses, min(POINTS, len(losses)))):

@@ -1,10 +1,12 @@
 """Spark at the edge of a stage: stored tables as DataFrames, and Python tasks on the executors."""
 
+import gc
 import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, TypeVar
@@ -61,8 +63,7 @@ def run_tasks(
         except WalkvecError as error:
             return error
         finally:
-            # Before its next task the worker refreshes each finder in here, and most reread a large zip file to do so.
-            sys.path_importer_cache.clear()
+            _hasten_next_task()
 
     context = spark.sparkContext
     tasks = max(1, min(len(work), _TASKS_PER_CORE * context.defaultParallelism))
@@ -85,6 +86,19 @@ def run_tasks(
         if isinstance(result, WalkvecError):
             raise result
     return results  # type: ignore[return-value]
+
+
+def _hasten_next_task() -> None:
+    """Between two tasks a Python worker does two chores, which take longer than many of our tasks do."""
+    sys.path_importer_cache.clear()  # it refreshes each finder in here, and most reread a large zip file to do so
+    _freeze_imports(len(sys.modules))
+
+
+@cache
+def _freeze_imports(modules: int) -> None:
+    """It also collects garbage, which need not look at the libraries' objects every time."""
+    gc.collect()
+    gc.freeze()
 
 
 @contextmanager

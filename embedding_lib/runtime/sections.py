@@ -1,11 +1,14 @@
 """Every setting, with its default and range. docs/settings.md explains them."""
 
 import codecs
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from embedding_lib.runtime.storage import Location
 
 Format = Literal["auto", "cord19", "edges", "adjlist", "mtx", "mat", "graphml", "table"]
+Lasting = Annotated[str, AfterValidator(lambda url: Location.at(url).url)]  # stored, and then read from any folder
 ColumnChoice = int | str | None  # a name in the header, or a position counted from 1
 
 WORD2VEC_RATE = 0.025
@@ -74,7 +77,7 @@ class LabelSettings(TableSettings):
 
 
 class FeatureSettings(TableSettings):
-    file: str | None = None
+    file: Lasting | None = None
     node: ColumnChoice = None
     feature: ColumnChoice = None
     value: ColumnChoice = None
@@ -138,7 +141,7 @@ class TrainSettings(Section):
     warm_start: int = Field(default=16, ge=0, le=1000)
     smoothing: int = Field(default=2, ge=0, le=1000)
     threads: int | None = Field(default=None, ge=1, le=1024)
-    previous: str | None = None
+    previous: Lasting | None = None
     checkpoint_seconds: float = Field(default=300, ge=0)
 
     @property

@@ -73,3 +73,9 @@ def test_pruning_can_keep_a_core_and_large_components(build, graphframes):
     assert graph.counts["nodes"] == 39
     assert [name for name in graph.location.names() if name[0] != "_"] == ["dropped", "edges", "nodes"]
     assert not (graph.location / "_scratch").exists()
+
+
+def test_more_nodes_than_can_be_numbered_are_refused(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("embedding_lib.graph.stage.MOST_NODES", 2)
+    with pytest.raises(walkvec.UserError, match="3 nodes; the limit is 2"):
+        walkvec.run(write_edges(tmp_path / "e.tsv", [(1, 2), (2, 3)]), tmp_path / "out", spark=spark)

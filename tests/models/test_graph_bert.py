@@ -185,3 +185,12 @@ def test_features_are_a_files_or_else_the_titles_or_else_structural(tmp_path):
         chosen(titles, "node,feature,value\n0,a,1\n0,a,2\n")
     with pytest.raises(InputError, match="line 3"):
         chosen(titles, "node,feature,value\n0,a,1\n1,a,nan\n")
+    with pytest.raises(InputError, match=r"features\.value"):
+        chosen(titles, "node,feature,frequency\n0,a,3\n1,a,0\n")
+    with pytest.raises(InputError, match=r"features\.feature"):
+        chosen(titles, "node,height,weight\n0,170,60\n1,180,80\n")
+
+
+def test_a_stored_path_means_the_same_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert Settings().changed(SMALL | {"features.file": "f.csv"}).features.file == str(tmp_path / "f.csv")

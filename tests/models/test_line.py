@@ -68,3 +68,7 @@ def test_a_run_skips_the_walks_and_folds_in_sinks(spark, tmp_path):
 def test_settings_of_other_models_are_refused(change):
     with pytest.raises(SettingsError):
         Settings().changed({"train.model": "line", **change})
+
+
+def test_a_heavy_edge_leaves_no_node_untrained(tmp_path):
+    assert trained(tmp_path, [(30, 31, 1e6), *((node, (node + 1) % 30, 1.0) for node in range(30))], {})[1].all()

@@ -34,14 +34,19 @@ def test_the_sparse_loss_is_the_papers_dense_one(neural, monkeypatch):
 def test_a_resumed_run_equals_an_unbroken_one(neural, tmp_path, monkeypatch):
     from embedding_lib.models.sdne import Sdne, train_sdne
 
+    monkeypatch.setattr("embedding_lib.models.sdne._SAMPLED_COLUMNS", 50)
     graph, settings = stored_graph(tmp_path, COMMUNITIES.edges), Settings().changed(SMALL)
-    settings, loss, calls = settings.changed({"train.epochs": 5, "train.checkpoint_seconds": 0}), Sdne.loss, []
+    settings, loss, calls = (
+        settings.changed({"train.epochs": 2, "train.batch": 50, "train.checkpoint_seconds": 0}),
+        Sdne.loss,
+        [],
+    )
     unbroken = train_sdne(graph, settings, None)[0]
     monkeypatch.setattr(Sdne, "loss", lambda *given: calls.append(1) or loss(*given) * (1 // (len(calls) != 3)))
     with pytest.raises(ZeroDivisionError):
         train_sdne(graph, settings, graph.location / "model.npz")
     assert train_sdne(graph, settings, graph.location / "model.npz")[0].tobytes() == unbroken.tobytes()
-    assert len(calls) == 6
+    assert len(calls) == 11
 
 
 def test_a_run_finds_planted_communities(neural, spark, tmp_path):

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from scipy.sparse import load_npz
 
 import embedding_lib as walkvec
+from embedding_lib.ingest.texts import read_texts
 from embedding_lib.runtime.errors import InputError, OutputError
+from embedding_lib.runtime.sections import TextSettings
 from embedding_lib.text.ngrams import count_ngrams
 from embedding_lib.text.words import spaced_words
 from tests.support import QUICK, command, published, rows
@@ -86,3 +88,17 @@ def test_words_never_replace_a_graphs_embeddings_nor_the_reverse(tmp_path):
     with pytest.raises(InputError, match=r"text\.min_count"):
         walkvec.embed_text(tmp_path / "t.csv", tmp_path / "words", {"text.min_count": 3})
     assert len(walkvec.open_embeddings(tmp_path / "words")) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("text\nthe text here\nbye\nsee you\n", [("1", "the text here"), ("2", "bye"), ("3", "see you")]),
+        ("text\nHello, you\nbye\nsee you\n", [("1", "Hello, you"), ("2", "bye"), ("3", "see you")]),
+        ("text_id,body\nT1,hello there\n", [("T1", "hello there")]),
+        ("id;Paper Title;abstract\n7;Bats;They fly\n", [("7", "Bats\nThey fly")]),
+    ],
+)
+def test_the_usual_columns_are_found(tmp_path, content, expected):
+    (tmp_path / "t.txt").write_text(content)
+    assert [tuple(row.values()) for row in read_texts(str(tmp_path / "t.txt"), TextSettings()).to_pylist()] == expected

@@ -25,6 +25,7 @@ class Column:
     required: bool = True
     setting: str | None = None  # what names it; a column with no setting is only ever found by name
     choice: ColumnChoice = None  # that setting's value
+    loose: bool = True  # false: a header must name it exactly, and a doubtful one is an error
 
 
 def edge_columns(settings: InputSettings) -> tuple[Column, ...]:
@@ -71,7 +72,7 @@ def find_columns(where: str, columns: Sequence[Column], header: Sequence[str] | 
     if header is None:
         by_place = missing if len(spare) <= len(missing) and not found else required
     else:
-        by_place = required if len(spare) == len(required) else []
+        by_place = required if len(spare) == len(required) and all(column.loose for column in required) else []
     found |= {column.role: at for column, at in zip(by_place, spare, strict=False)}
 
     for column in wanted:
@@ -79,6 +80,13 @@ def find_columns(where: str, columns: Sequence[Column], header: Sequence[str] | 
             has = f"Its columns are: {', '.join(header)}." if header else f"It has {width} column{'s' * (width > 1)}."
             advice = f" Name it in {column.setting}." if column.setting else ""
             raise InputError(f"{where}: cannot tell which column is the {column.role}. {has}{advice}")
+    unused = [cell for at, cell in enumerate(header or ()) if cell.strip() and at not in found.values()]
+    for column in missing:
+        if unused and not column.loose and column.role not in found:
+            raise InputError(
+                f'{where}: cannot tell whether "{unused[0]}" is the {column.role}. '
+                f"Set {column.setting} to a column, or to none."
+            )
     if len(set(found.values())) < len(found):
         raise InputError(f"{where}: the settings name the same column twice.")
     return {column.role: found[column.role] for column in wanted if column.role in found}
@@ -99,7 +107,7 @@ def _chosen(where: str, column: Column, header: Sequence[str] | None, width: int
 
 
 def _named(where: str, column: Column, header: Sequence[str], taken: set[int]) -> int | None:
-    for form in (0, 1):
+    for form in range(1 + column.loose):
         for name in column.names:
             matches = [at for at, cell in enumerate(header) if at not in taken and _meaning(cell)[form] == name]
             if len(matches) > 1 and column.setting:

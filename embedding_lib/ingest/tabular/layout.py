@@ -80,7 +80,7 @@ def sniff_layout(source: Location, columns: Sequence[Column], settings: TableSet
     if not sample:
         return None
     rows = [_filled(cells) for _, cells in sample]
-    lone_column_is_enough = sum(column.required for column in columns) == 1
+    lone_column_is_enough = sum(column.required for column in columns) <= 1
     if lone_column_is_enough and dialect.delimiter == SPACES and not settings.delimiter and max(map(len, rows)) > 1:
         if not all(is_known_name(cell, columns) for cell in rows[0]):
             raise InputError(f"{source}: cannot tell whether its spaces divide columns. Set input.delimiter.")
