@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 EXTRAS ?= s3
 SOURCE := pyproject.toml $(shell find embedding_lib -name '*.py' -o -name '*.js' -o -name '*.html')
 
-.PHONY: run test test-cluster test-spark3 test-full lint install dist tools java bench clean
+.PHONY: run test test-cluster test-spark3 test-docs test-installs test-full lint install dist tools java bench clean
 
 # Generate a small corpus, run the whole job in local mode, and print the papers nearest to one of them.
 run: java install build/sample/metadata.csv
@@ -15,7 +15,7 @@ run: java install build/sample/metadata.csv
 	@$(BIN)/walkvec similar build/out p0000000
 
 test: java install
-	$(BIN)/pytest -m 'not cluster and not slow' $(TESTS)
+	$(BIN)/pytest -m 'not cluster and not examples and not slow' $(TESTS)
 
 # A real S3 server, and a real standalone cluster.
 test-cluster: java install dist tools
@@ -26,8 +26,14 @@ test-spark3: java tools build/spark3/.installed
 	build/spark3/bin/pytest tests/test_pipeline.py tests/graph tests/walks tests/ingest/test_cord19.py \
 		tests/clusters/test_object_storage.py -k 'not cannot_be_used'
 
-# Everything, with the slow faults: killed processes, a stopped store, a full disk.
-test-full: test test-cluster test-spark3
+test-docs: java install
+	$(BIN)/pytest -m examples
+
+test-installs: java install
+	$(BIN)/pytest -m slow tests/test_installs.py
+
+# Everything, with the installs and the slow faults: killed processes, a stopped store, a full disk.
+test-full: test test-cluster test-spark3 test-docs
 	$(BIN)/pytest -m slow
 
 lint: install

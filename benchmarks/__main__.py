@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import graph_bert, peers, quality, scaling, stages, updates, using, whole_graphs
+from benchmarks import commands, graph_bert, peers, quality, scaling, stages, updates, using, whole_graphs
 from benchmarks.datasets import SHARED, WORK
 from benchmarks.recipes import FULL, QUICK
 
@@ -25,6 +25,8 @@ _FULL_ONLY = (
     scaling.past_memory,
     updates.update,
     using.results,
+    commands.commands,
+    commands.start_up,
     quality.published,
     quality.tuning,
 )

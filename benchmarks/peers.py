@@ -103,10 +103,9 @@ def line_and_sdne(size: Size) -> Table:
     ours = replace(compete(OURS, dataset, line, size.repeats), name="walkvec's LINE")
     yield _row(ours, ours, score)
     tuned = {"learning_rate": 0.025, "learning_rate_decay": 0.97}  # the best of six on development data
-    for name, options in (("its defaults", {}), ("tuned, 50 epochs", tuned | {"epochs": 50}), ("tuned", tuned)):
-        yield _row(
-            compete(replace(GRAPE_LINE, name=f"GRAPE's LINE, {name}", options=options), dataset, line), ours, score
-        )
+    for epochs in (50, 100):
+        peer = replace(GRAPE_LINE, name=f"GRAPE's LINE, {epochs} epochs", options=tuned | {"epochs": epochs})
+        yield _row(compete(peer, dataset, line, size.repeats), ours, score)
     yield _row(replace(compete(OURS, dataset, {"train.model": "sdne"}), name="walkvec's SDNE"), ours, score)
 
 

@@ -40,6 +40,7 @@ _KARATECLUB = Contender(
         "decorator",
     ),
 )
+_PEER_SUBSAMPLE = 1e-4  # its default
 _NODES, _EXTRA_EDGES, _EPOCHS = 20, 4, 10
 
 
@@ -56,7 +57,7 @@ def graph_accuracy(size: Size) -> Table:
             yield method, *(f"{100 * score['accuracy']:.1f} ± {100 * score['accuracy_std']:.1f}" for score in scores)
 
 
-def _generated(path: Path, graphs: int) -> Path:
+def generated_graphs(path: Path, graphs: int) -> Path:
     """Random trees with a few more edges. In odd graphs, nodes attach a little more often to early ones."""
     random, later = np.random.default_rng(0), np.arange(1, _NODES)
     parents = (later * random.random((graphs, _NODES - 1)) ** (1 + np.arange(graphs)[:, None] % 2)).astype(int)
@@ -79,15 +80,28 @@ def many_graphs(size: Size) -> Table:
     yield "graphs", "method", "seconds", "peak memory", "accuracy"
     with tempfile.TemporaryDirectory(dir=WORK) as scratch:
         for graphs in (10_000, 100_000):
-            source, output = _generated(Path(scratch, f"{graphs}.tsv"), graphs), f"{scratch}/out"
-            for method in _METHODS[:3]:
-                options = [f"--method={method}", f"--set=train.epochs={_EPOCHS}", f"--set=train.threads={THREADS}"]
+            source, output = generated_graphs(Path(scratch, f"{graphs}.tsv"), graphs), f"{scratch}/out"
+            for method, subsample in [*((method, 0) for method in _METHODS[:3]), ("graph2vec", _PEER_SUBSAMPLE)]:
+                train = {"epochs": _EPOCHS, "threads": THREADS, "subsample": subsample}
+                options = [f"--method={method}", *(f"--set=train.{key}={value}" for key, value in train.items())]
                 usage = watch([sys.executable, "-m", "embedding_lib", "graphs", source, output, *options])
                 accuracy = _accuracy(walkvec.open_embeddings(output)[range(10_000)])
-                yield f"{graphs:,}", method, f"{usage.seconds:.1f}", gigabytes(usage.peak), accuracy
-        usage = watch(
-            [_KARATECLUB.python, "-m", "benchmarks.contenders.karateclub", source, f"{scratch}/peer", THREADS, _EPOCHS]
-        )
-        result = np.load(f"{scratch}/peer.npz")
-        seconds = f"{usage.seconds:.1f}, of which {result['seconds']:.1f} to fit"
-        yield f"{graphs:,}", "karateclub's graph2vec", seconds, gigabytes(usage.peak), _accuracy(result["vectors"])
+                yield (
+                    f"{graphs:,}",
+                    f"{method}, subsample {subsample}",
+                    f"{usage.seconds:.1f}",
+                    gigabytes(usage.peak),
+                    accuracy,
+                )
+        for subsample in (0, _PEER_SUBSAMPLE):
+            arguments = source, f"{scratch}/peer", THREADS, _EPOCHS, subsample
+            usage = watch([_KARATECLUB.python, "-m", "benchmarks.contenders.karateclub", *arguments])
+            result = np.load(f"{scratch}/peer.npz")
+            seconds = f"{usage.seconds:.1f}, of which {result['seconds']:.1f} to fit"
+            yield (
+                f"{graphs:,}",
+                f"karateclub, subsample {subsample}",
+                seconds,
+                gigabytes(usage.peak),
+                _accuracy(result["vectors"]),
+            )

@@ -11,7 +11,7 @@ from embedding_lib.results.embeddings import open_embeddings
 from embedding_lib.results.published import open_published
 from embedding_lib.results.stored_scores import keep_scores
 from embedding_lib.runtime.errors import OutputError, SettingsError
-from embedding_lib.runtime.progress import log, progress
+from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.session import Cluster
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.workspace import Workspace
@@ -79,8 +79,6 @@ def _score_labels(
 
     embeddings = open_embeddings(workspace.root.url)
     labels = read_labels(url, settings.labels, embeddings.ids)
-    if labels.unknown_nodes:
-        log.warning("%s labelled nodes are not in the graph, and are left out", f"{labels.unknown_nodes:,}")
     vectors = embeddings.vectors[labels.rows]
     if split:
         given = read_split(split, embeddings.ids.take(labels.rows), settings.labels)

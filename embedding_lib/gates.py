@@ -1,20 +1,21 @@
 """Checks that a run must pass before it may replace the published embeddings."""
 
 from embedding_lib.job import Job
+from embedding_lib.results.published import Published
 from embedding_lib.runtime.errors import GateError
 from embedding_lib.runtime.progress import log
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.tables import ORIGINS
 
 
-def check_node_count(job: Job) -> None:
-    """An input that was read while half delivered gives a valid but much smaller graph."""
-    if not job.published or job.published.input != job.workspace.input:
+def check_count(published: Published | None, input: str | None, now: int, what: str, settings: Settings) -> None:
+    """An input that was read while half delivered gives a valid but much smaller result."""
+    if not published or published.input != input:
         return
-    before = int(sum(job.published.train.counts[origin] for origin in ORIGINS))
-    now, share = job.stages["graph"].counts["nodes"], job.settings.gates.min_node_share
+    before, share = int(sum(published.train.counts[origin] for origin in ORIGINS)), settings.gates.min_node_share
     if now < share * before:
         raise GateError(
-            f"{job.workspace.input} now gives {now:,} nodes, under {share:.0%} of the {before:,} that are published, "
+            f"{input} now gives {now:,} {what}, under {share:.0%} of the {before:,} that are published, "
             "so the embeddings were left as they are. If the input is whole, pass --set gates.min_node_share=0."
         )
 

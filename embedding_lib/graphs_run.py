@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from embedding_lib.gates import check_count
 from embedding_lib.ingest.graph_collections import read_collection
 from embedding_lib.ingest.labels import NodeLabels, read_labels, single_classes
 from embedding_lib.ingest.sources import list_input, side_versions
@@ -15,13 +16,14 @@ from embedding_lib.models.extras import check_installed
 from embedding_lib.pipeline import Changes, changed
 from embedding_lib.results.embeddings import Embeddings
 from embedding_lib.results.flat import FlatRun, flat_run
+from embedding_lib.results.published import open_published
 from embedding_lib.runtime.errors import LimitError, SettingsError
 from embedding_lib.runtime.jvm import training_room
 from embedding_lib.runtime.machine import gigabytes
 from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage, fingerprint
 from embedding_lib.runtime.sections import LabelSettings
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
+from embedding_lib.runtime.settings import Settings, flatten
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import write_parquet
 from embedding_lib.runtime.workspace import Workspace
@@ -31,6 +33,17 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _LABELS_FILE, _COLLECTION_FILE = "labels.parquet", "collection.npz"
+_UNUSED = (
+    "graph.",
+    "walk.",
+    "input.weight",
+    "input.cost",
+    "input.nodes",
+    "train.model",
+    "train.previous",
+    "train.objective",
+    "train.engine",
+)
 
 
 def embed_graphs(
@@ -48,9 +61,17 @@ def embed_graphs(
     workspace, chosen, name = Workspace(output), changed(Settings(), settings), os.fspath(input)
     workspace.claim("graphs")
     check_installed(chosen.graphs.method)
-    if chosen.graph != Settings().graph:
-        raise SettingsError("The graphs of a collection are taken whole and undirected, so graph.* does not apply.")
-    files, given = list_input(name, workspace.root), None if labels is None else os.fspath(labels)
+    defaults = flatten(Settings().model_dump())
+    for key, value in flatten(chosen.model_dump()).items():
+        if value != defaults[key] and key.startswith(_UNUSED):
+            raise SettingsError(
+                f"{key} does not apply to a collection, whose graphs are whole, undirected and unweighted."
+            )
+    given = None if labels is None else os.fspath(labels)
+    beside = {
+        file.location for url in (given, chosen.graphs.node_labels) if url for file in list_input(url, workspace.root)
+    }
+    files = [file for file in list_input(name, workspace.root) if file.location not in beside]
     versions = [side_versions(url, workspace.root) for url in (name, given, chosen.graphs.node_labels)]
     identity = fingerprint("graphs", versions, chosen.model_dump(exclude={"spark"}))
     with (
@@ -59,6 +80,7 @@ def embed_graphs(
     ):
         cluster.expect(workspace.lock.file)
         ids, collection, own_labels = read_collection(name, files, chosen)
+        check_count(open_published(workspace), workspace.input, len(ids), "graphs", chosen)
         if given is not None:
             known = read_labels(given, chosen.labels, pa.chunked_array([ids]))
             table = pa.table(

@@ -8,6 +8,7 @@ from scipy.sparse import save_npz
 from embedding_lib.kernels.compiling import Bools, Floats
 from embedding_lib.models.graph_bert.features import Features, scaled, structural_features
 from embedding_lib.results.node_facts import count_degrees
+from embedding_lib.results.published import check_finite
 from embedding_lib.results.stored_graph import load_csr
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.progress import log
@@ -15,7 +16,6 @@ from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import RAW_NODES, read_folder
 from embedding_lib.train.model_file import Checkpoint
-from embedding_lib.train.stage import check_finite
 
 FEATURES_FILE = "features.npz"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from embedding_lib.gates import check_links, check_node_count
+from embedding_lib.gates import check_count, check_links
 from embedding_lib.ingest.sources import Source, open_source
 from embedding_lib.job import Job
 from embedding_lib.models.extras import check_installed
@@ -72,7 +72,7 @@ def _advance(job: Job, source: Source, until: StageName) -> None:
         return
     job.graph(ingest)
     if publishes := until == "train" and not job.finished("train"):
-        check_node_count(job)
+        check_count(job.published, job.workspace.input, job.stages["graph"].counts["nodes"], "nodes", job.settings)
         job.check_training()
     if until != "graph":
         job.sample()

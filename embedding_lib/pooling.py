@@ -14,7 +14,6 @@ from embedding_lib.results.embeddings import UNREACHED, open_embeddings
 from embedding_lib.results.flat import flat_run
 from embedding_lib.runtime.errors import SettingsError
 from embedding_lib.runtime.manifests import Stage, fingerprint
-from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.workspace import Workspace
 
@@ -42,9 +41,7 @@ def pool(
     workspace.claim("pool")
     identity = fingerprint("pool", source.train.fingerprint, side_versions(name, workspace.root), method)
     with flat_run(workspace, chosen, Location.at(name).url, identity) as run:
-        rows, group_of, names, unknown = read_memberships(name, chosen.labels, embeddings.ids)
-        if unknown:
-            log.warning("%s nodes of %s are not in the graph, and are left out", f"{unknown:,}", name)
+        rows, group_of, names, _ = read_memberships(name, chosen.labels, embeddings.ids)
         placed = embeddings.origins[rows] != UNREACHED
         members = csr_array((placed[placed], (group_of[placed], rows[placed])), (len(names), len(embeddings))).astype(
             np.float32

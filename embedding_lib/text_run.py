@@ -69,7 +69,7 @@ def _read(name: str, run: FlatRun, spark: "SparkSession | None") -> pa.Table:
     files, root = list_input(name, run.workspace.root), run.workspace.root
     is_run = any(file.name == "run.json" for file in files)
     if not is_run and recognise(files) != "cord19":
-        return read_texts(name, run.settings.text)
+        return read_texts(name, run.settings.text, files)
     if run.settings.text.columns:
         raise SettingsError(f"{name} gives only titles. For text.columns, name a table, such as metadata.csv.")
     if is_run:

@@ -23,3 +23,15 @@ def test_the_python_example_runs(spark, tmp_path, monkeypatch, capsys):
         exec(re.search(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)[1], names)
     assert names["vectors"].shape == (3, 64)
     assert "'id': 'carol'" in capsys.readouterr().out
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    broken = []
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for name, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if heading else []
+            anchors = {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+            if not target.exists() or heading not in {"", *anchors}:
+                broken.append(f"{page.name}: {name}#{heading}")
+    assert not broken

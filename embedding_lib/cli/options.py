@@ -10,7 +10,9 @@ Input = Annotated[
     str, typer.Argument(metavar="INPUT", help="A CORD-19 release or a graph: path, glob, URL or table:NAME.")
 ]
 Output = Annotated[str, typer.Argument(metavar="OUTPUT", help="The run's folder: a path or URL.")]
-Config = Annotated[str | None, typer.Option(metavar="FILE.toml", help="A settings file.")]
+Config = Annotated[
+    str | None, typer.Option(metavar="FILE.toml", help="A settings file, or a preset: cord19 or graph-bert.")
+]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
 ]

@@ -9,7 +9,6 @@ from embedding_lib.ingest.labels import match_nodes
 from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.runtime.errors import InputError, LimitError
-from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.sections import FeatureSettings
 
 MOST_FEATURES = 200_000
@@ -40,9 +39,7 @@ def read_features(url: str, settings: FeatureSettings, ids: pa.ChunkedArray) -> 
     for block in read_table(url, columns, settings, "features."):
         values = block.numbers("value") if "value" in block.columns else np.ones(len(block), np.float32)
         pieces.append(pa.table({"node": block.ids("node"), "feature": block.ids("feature"), "value": values}))
-    table, unknown = match_nodes(url, pa.concat_tables(pieces), ids)
-    if unknown:
-        log.warning("%s nodes of %s are not in the graph, and are left out", f"{unknown:,}", url)
+    table, _ = match_nodes(url, pa.concat_tables(pieces), ids)
     names = table["feature"].unique().sort()
     if len(names) > MOST_FEATURES:
         raise LimitError(f"{url} has {len(names):,} features; the limit is {MOST_FEATURES:,}. Check features.feature.")

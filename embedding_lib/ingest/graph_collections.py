@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from embedding_lib.ingest.labels import LABEL_NAMES
 from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column, edge_columns
-from embedding_lib.ingest.tabular.reader import read_table
+from embedding_lib.ingest.tabular.reader import data_files, read_table
 from embedding_lib.runtime.errors import InputError, SettingsError
 from embedding_lib.runtime.sections import TableSettings
 from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import File
+from embedding_lib.runtime.storage import File, Location
 from embedding_lib.whole_graph.collection import Collection
 
 _TU_FILE = re.compile(r"(.*)_(A|graph_indicator|graph_labels|node_labels)\.txt(\.gz|\.bz2|\.xz)?")
@@ -27,7 +27,7 @@ class NamedGraphs(NamedTuple):
 
 
 def read_collection(url: str, files: list[File], settings: Settings) -> NamedGraphs:
-    parts = {(found[1], found[2]): file for file in files if (found := _TU_FILE.fullmatch(file.name))}
+    parts = {(found[1], found[2]): file for file in data_files(files) if (found := _TU_FILE.fullmatch(file.name))}
     names = sorted({name for name, part in parts if part == "graph_indicator"})
     if len(names) > 1:
         raise InputError(f"{url} holds several collections, such as {names[0]} and {names[1]}. Name the folder of one.")
@@ -36,7 +36,7 @@ def read_collection(url: str, files: list[File], settings: Settings) -> NamedGra
             raise InputError(
                 f"{url} has no _graph_indicator.txt. For the TU format, give the folder with all its files."
             )
-        return _read_edge_table(url, settings)
+        return _read_edge_table(url, files, settings)
     if settings.graphs.node_labels:
         raise SettingsError("graphs.node_labels is for an edge table. The TU format has its own _node_labels.txt.")
     return _read_tu(url, {part: file.location.url for (name, part), file in parts.items() if name == names[0]})
@@ -48,10 +48,18 @@ def _ranks(values: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.int64]]:
     return distinct, pc.index_in(values, distinct).fill_null(-1).to_numpy().astype(np.int64)
 
 
-def _read_edge_table(url: str, settings: Settings) -> NamedGraphs:
+def _by_frequency(labels: pa.ChunkedArray) -> NDArray[np.int64]:
+    ranks = _ranks(labels)[1]
+    return np.asarray(np.argsort(np.argsort(-np.bincount(ranks), kind="stable"))[ranks])
+
+
+def _read_edge_table(url: str, files: list[File], settings: Settings) -> NamedGraphs:
     """A row without a target is a node, and one without either end is just a graph. Ids count within their graph."""
-    columns = (Column("graph", GRAPH_NAMES, True, "graphs.id", settings.graphs.id), *edge_columns(settings.input)[:2])
-    blocks = read_table(url, columns, settings.input, "input.")
+    columns = (
+        Column("graph", GRAPH_NAMES, True, "graphs.id", settings.graphs.id, loose=False),
+        *edge_columns(settings.input)[:2],
+    )
+    blocks = read_table(url, columns, settings.input, "input.", files)
     edges = pa.concat_tables(
         pa.table([block.ids("graph"), block.optional("source"), block.optional("target")], ["graph", "src", "dst"])
         for block in blocks
@@ -65,7 +73,7 @@ def _read_edge_table(url: str, settings: Settings) -> NamedGraphs:
     src, dst, listed = np.split(node_of, [len(edges), 2 * len(edges)])
     whole, owners, labels = (src >= 0) & (dst >= 0), keys // max(1, len(names)), None
     if labelled is not None:
-        labels, given = np.full(len(keys), -1), _ranks(labelled["label"])[1]
+        labels, given = np.full(len(keys), -1), _by_frequency(labelled["label"])
         labels[listed] = given
         for problem, nodes in (
             ("no label", np.flatnonzero(labels < 0)),
@@ -101,7 +109,9 @@ def _read_tu(url: str, files: dict[str, str]) -> NamedGraphs:
     if "A" not in files:
         raise InputError(f"{url} has no _A.txt, which holds the edges.")
     (owners,) = _tu_columns(files["graph_indicator"], "graph", most=100_000_000)
-    src, dst = _tu_columns(files["A"], "source", "target", most=len(owners))
+    src = dst = np.empty(0, np.int32)
+    if Location(files["A"]).files()[0].size:
+        src, dst = _tu_columns(files["A"], "source", "target", most=len(owners))
     if len(across := np.flatnonzero(owners[src] != owners[dst])):
         raise InputError(f"{files['A']}: nodes {src[across[0]] + 1} and {dst[across[0]] + 1} are in different graphs.")
     labels = {part: _tu_columns(files[part], "label")[0] for part in ("node_labels", "graph_labels") if part in files}
@@ -113,7 +123,7 @@ def _read_tu(url: str, files: dict[str, str]) -> NamedGraphs:
             )
     numbers, node_labels = (
         np.argsort(order).astype(np.int32),
-        _ranks(labels["node_labels"])[1][order] if "node_labels" in labels else None,
+        _by_frequency(labels["node_labels"])[order] if "node_labels" in labels else None,
     )
     ids = pa.array(np.arange(1, len(sizes) + 1)).cast(pa.string())
     return NamedGraphs(ids, Collection.of(sizes, numbers[src], numbers[dst], node_labels), labels.get("graph_labels"))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.runtime.errors import InputError, LimitError
+from embedding_lib.runtime.progress import log
 from embedding_lib.runtime.sections import LabelSettings
 
 MOST_LABELS = 2000
@@ -48,6 +49,10 @@ def match_nodes(url: str, table: pa.Table, ids: pa.ChunkedArray) -> tuple[pa.Tab
         raise InputError(
             f'{url}: {len(unknown):,} of its {total:,} nodes are not in the graph, such as "{unknown[0]}".'
         )
+    if len(unknown):
+        log.warning(
+            '%s: %s ids are not in the input, and are left out, such as "%s"', url, f"{len(unknown):,}", unknown[0]
+        )
     return known, len(unknown)
 
 
@@ -68,14 +73,15 @@ def read_memberships(
     )
     table = table.drop_null()
     known, unknown = match_nodes(url, table, ids)
-    if not (names := known["label"].unique().sort()):
+    if not (names := table["label"].unique().sort()):
         raise InputError(f"{url} gives no node a label.")
     return known["row"].to_numpy(), pc.index_in(known["label"], names).to_numpy(), names, unknown
 
 
 def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> NodeLabels:
-    nodes, label_of, names, unknown = read_memberships(url, settings, ids)
-    rows, node_of = np.unique(nodes, return_inverse=True)
+    nodes, labels, names, unknown = read_memberships(url, settings, ids)
+    (rows, node_of), (used, label_of) = (np.unique(column, return_inverse=True) for column in (nodes, labels))
+    names = names.take(used)
     if len(names) < 2 or len(rows) < 2:
         raise InputError(f"{url}: scoring needs at least two labelled nodes and two different labels.")
     if len(names) > MOST_LABELS:

@@ -7,12 +7,13 @@ from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.sections import TextSettings
+from embedding_lib.runtime.storage import File
 
 _USUAL = ("title", "abstract", "text", "body", "content", "description", "summary")
 _KINDS = ("paper", "article", "doc", "document", "node", "page", "full")
 
 
-def read_texts(url: str, settings: TextSettings) -> pa.Table:
+def read_texts(url: str, settings: TextSettings, files: list[File] | None = None) -> pa.Table:
     """(id, text) for each row, with its columns on lines of their own. Without an id column, rows count from 1."""
     if settings.columns:
         choices = [int(name) if name.strip().isdecimal() else name.strip() for name in settings.columns.split(",")]
@@ -33,7 +34,7 @@ def read_texts(url: str, settings: TextSettings) -> pa.Table:
         update={key: value for key, value in defaults.items() if getattr(settings, key) is None}
     )
     pieces, rows = [], 0
-    for block in read_table(url, columns, settings, "text."):
+    for block in read_table(url, columns, settings, "text.", files):
         if not (found := [block.optional(column.role) for column in texts if column.role in block.columns]):
             raise InputError(f"{url} has no column called {', '.join(_USUAL)}. Name its text in text.columns.")
         ids = (

@@ -12,6 +12,11 @@ Bits = Any  # a uint64 inside compiled code
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
+def state_of(*keys: int) -> Bits:
+    """A state for a kernel to draw from. Python's hash of integers is the same in every process."""
+    return np.uint64(hash(keys) % 2**64)
+
+
 @inlined
 def draw(state: Bits, key: Bits) -> Bits:
     """64 random bits: output number `key` of the SplitMix64 stream at `state`. The result can be a state in turn."""

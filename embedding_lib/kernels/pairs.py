@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embedding_lib.kernels.compiling import Floats, Ints, kernel
-from embedding_lib.kernels.draws import Bits, below, draw
+from embedding_lib.kernels.draws import Bits, below, draw, state_of
 from embedding_lib.kernels.lanes import Width, prefetch_row, width_of
 from embedding_lib.kernels.skipgram import AHEAD, GROUP, Batch, draw_noise, new_batch, update
 from embedding_lib.kernels.walks import Walks
@@ -59,7 +59,7 @@ class PairTrainer:
         """`keys` fix the noise."""
         width = width_of(self._inputs)
         for first in range(0, len(pairs), _BATCH_PAIRS):
-            state, some = np.uint64(hash((*keys, first)) % 2**64), pairs[first : first + _BATCH_PAIRS]
+            state, some = state_of(*keys, first), pairs[first : first + _BATCH_PAIRS]
             _train_pairs(
                 some, *self._noise, state, self._batch, self._inputs, self._outputs, width, rate, self._negatives
             )

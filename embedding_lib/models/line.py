@@ -12,6 +12,7 @@ import numpy as np
 
 from embedding_lib.kernels.alias import alias_table
 from embedding_lib.kernels.compiling import Bools, Floats
+from embedding_lib.kernels.draws import state_of
 from embedding_lib.kernels.edge_samples import RUN, sample_edges
 from embedding_lib.kernels.lanes import new_matrix
 from embedding_lib.kernels.pairs import PAIR, Pairs, PairTrainer
@@ -52,7 +53,7 @@ class _Order:
         )
 
     def sample(self, number: int, size: int) -> Pairs:
-        pairs, state = np.empty(size, PAIR), np.uint64(hash((self.settings.seed, number, 1)) % 2**64)
+        pairs, state = np.empty(size, PAIR), state_of(self.settings.seed, number, 1)
         sources, edges = np.empty(size // RUN + MARGIN, np.int32), np.empty(size, np.int64)
         sample_edges(self.graph, *self._sources, state, sources, edges, pairs)
         return pairs

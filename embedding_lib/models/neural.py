@@ -19,7 +19,6 @@ from torch.nn import functional
 from embedding_lib.runtime.errors import DivergedError
 from embedding_lib.runtime.machine import available_cores
 from embedding_lib.runtime.progress import log, progress
-from embedding_lib.runtime.sections import TrainSettings
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.train.loss import POINTS, empty_curve
@@ -74,11 +73,6 @@ def step(optimisers: Sequence[torch.optim.Optimizer], loss: Tensor) -> float:
         optimiser.step()
         optimiser.zero_grad()
     return value
-
-
-def choose_epochs(settings: TrainSettings, nodes: int, visits: int, most: int) -> int:
-    """By default, as many as show the model this many nodes in all: a large graph teaches enough in few."""
-    return settings.epochs or min(max(visits // nodes, 1), most)
 
 
 def fit_epochs(

@@ -12,12 +12,13 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from embedding_lib.kernels.compiling import Bools, Floats
-from embedding_lib.models.neural import DEVICE, Indices, SparseRows, batches, choose_epochs, fit_epochs, seeded, tensor
+from embedding_lib.models.neural import DEVICE, Indices, SparseRows, batches, fit_epochs, seeded, tensor
 from embedding_lib.results.stored_graph import load_adjacency
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.train.averaging import LENGTH, to_unit_length
+from embedding_lib.train.schedule import choose_epochs
 
 _RATE = 0.004
 _WEIGHT_DECAY = 1e-4

@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from embedding_lib.kernels.compiling import Floats
-from embedding_lib.results.published import Published, count_origins, publish, rows_of
-from embedding_lib.runtime.errors import DivergedError
+from embedding_lib.results.published import Published, check_finite, count_origins, publish, rows_of
 from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
@@ -32,8 +31,7 @@ class FlatRun:
 
     def publish(self, ids: pa.Array, titles: pa.Array, vectors: Floats, counts: Counts) -> Stage:
         """A row of zeros is published as unreached."""
-        if not np.isfinite([vectors.min(), vectors.max()]).all():
-            raise DivergedError
+        check_finite(vectors)
         workspace, names = self.workspace, self.folder / SCRATCH / "names"
         origins = np.where(vectors.any(axis=1), ORIGINS.index("trained"), ORIGINS.index("unreached")).astype(np.int8)
         write_parquet(names / "0.parquet", NODES, [pa.table([np.arange(len(ids)), ids, titles], schema=NODES)])

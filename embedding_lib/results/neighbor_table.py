@@ -44,7 +44,7 @@ class _Index:
         cells = int(2 * len(rows) ** 0.5) if len(rows) >= _FEWEST_INDEXED else 1
         self._index: Any = faiss.IndexIVFFlat(faiss.IndexFlatIP(dim), dim, cells, faiss.METRIC_INNER_PRODUCT)
         self._index.cp.min_points_per_centroid = 1  # or it warns
-        self._index.train(self._units(rows[: _TRAINING_ROWS_PER_CELL * cells]))  # node numbers are in random order
+        self._index.train(self._units(np.random.default_rng(0).permutation(rows)[: _TRAINING_ROWS_PER_CELL * cells]))
         for part in np.array_split(rows, 1 + len(rows) * dim // _BATCH_RESULTS):
             self._index.add_with_ids(self._units(part), part)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from embedding_lib.runtime.errors import DamagedStageError, OutputError
+from embedding_lib.runtime.errors import DamagedStageError, DivergedError, OutputError
 from embedding_lib.runtime.manifests import FORMAT_VERSION, Counts, Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
@@ -61,6 +61,11 @@ def published_from(workspace: Workspace, metadata: Mapping[bytes, bytes]) -> Pub
     train = Stage("train", footer["fingerprint"], workspace.embeddings, footer["counts"], footer["seconds"], True)
     settings = Settings().changed(footer["settings"])
     return Published(workspace, train, footer["input"], settings, footer["stages"], footer["recipe"])
+
+
+def check_finite(vectors: NDArray[np.float32]) -> None:
+    if not np.isfinite([vectors.min(), vectors.max()]).all():
+        raise DivergedError
 
 
 def count_origins(origins: NDArray[np.int8]) -> Counts:

@@ -113,7 +113,7 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def read_changes(config: str | Path | None = None, assignments: Iterable[str] = ()) -> dict[str, Any]:
-    """The changes made by a TOML file and then by `section.key=value` texts."""
+    """The changes made by a TOML file or a preset's name, and then by `section.key=value` texts."""
     changes = flatten(_read_toml(str(config))) if config else {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -134,10 +134,14 @@ def _typed(key: str, text: str) -> Any:
 
 
 def _read_toml(url: str) -> dict[str, Any]:
+    presets = {file.stem: file for file in Path(__file__).parents[1].glob("presets/*.toml")}
     try:
-        return tomli.loads(Location.at(url).read_bytes().decode("utf-8-sig"))
+        return tomli.loads(Location.at(presets.get(url, url)).read_bytes().decode("utf-8-sig"))
     except OSError as error:
-        raise SettingsError(f"{url}: cannot read this settings file ({error.strerror or 'not found'}).") from None
+        advice = f" For the preset, give just {Path(url).stem}." * (Path(url).stem in presets)
+        raise SettingsError(
+            f"{url}: cannot read this settings file ({error.strerror or 'not found'}).{advice}"
+        ) from None
     except ValueError as error:
         raise SettingsError(f"{url} is not valid TOML in UTF-8: {error}.") from None
 

@@ -78,7 +78,12 @@ class Location:
         return self.url if self.is_local else str(self.fs._strip_protocol(self.url))
 
     def exists(self) -> bool:
-        return bool(self.fs.exists(self.path))
+        if not self.is_local:
+            return bool(self.fs.exists(self.path))
+        try:
+            return bool(Path(self.path).stat())  # fsspec would take any error for a missing file
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     def names(self) -> list[str]:
         """What the folder holds directly. A missing folder holds nothing."""
@@ -151,6 +156,8 @@ class Location:
         """Delete a file or a whole folder, if it is there."""
         if self.exists():
             self.fs.rm(self.path, recursive=True)
+            for left in self.fs.find(self.path) if self.scheme == "s3" else ():
+                self.fs.rm_file(left)  # s3fs passes over the keys that a bulk delete fails on; this says why
 
 
 @dataclass(frozen=True)

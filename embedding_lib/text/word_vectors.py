@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gensim.models import KeyedVectors
 from gensim.models.word2vec import MAX_WORDS_IN_BATCH
 
+from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.train.gensim_engine import new_word2vec
 
@@ -27,5 +28,7 @@ def train_words(texts: list[str], settings: Settings, threads: int) -> KeyedVect
         settings, threads, min_count=settings.text.min_count, sample=settings.train.subsample or _SUBSAMPLE
     )
     model.build_vocab(sentences := _Sentences(texts))
+    if model.hs and len(model.wv) < 2:  # gensim would wait for ever
+        raise InputError("Hierarchical softmax needs two words or more. Lower text.min_count.")
     model.train(sentences, total_examples=model.corpus_count, epochs=settings.train.epochs or _EPOCHS)
     return model.wv

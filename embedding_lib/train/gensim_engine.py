@@ -17,7 +17,7 @@ from embedding_lib.train.schedule import Schedule
 
 
 class _Sentences:
-    """One shard's walks as lists of node numbers.
+    """One shard's walks as lists of words. Node n is the word ~n, because gensim mistakes others for its row numbers.
 
     gensim reads them in a thread of its own, and waits for ever if that thread raises. So an error is kept for later.
     """
@@ -29,7 +29,7 @@ class _Sentences:
     def __iter__(self) -> Iterator[list[int]]:
         try:
             for walks in self._corpus.read(self._number):
-                nodes = walks.nodes.tolist()
+                nodes = (~walks.nodes).tolist()
                 yield from (nodes[first:end] for first, end in pairwise(walks.offsets.tolist()))
         except Exception as error:
             self.error = error
@@ -57,8 +57,8 @@ def train_gensim(corpus: Corpus, chosen: Settings, checkpoint: Checkpoint) -> tu
     model = new_word2vec(chosen, corpus.threads, min_count=1, sample=settings.subsample)
     softmax, rate = bool(model.hs), model.alpha
     visited = np.flatnonzero(visits)
-    model.build_vocab_from_freq(dict(zip(visited.tolist(), visits[visited].tolist(), strict=True)))
-    nodes, rows = np.array(model.wv.index_to_key), np.zeros(corpus.nodes, np.int64)
+    model.build_vocab_from_freq(dict(zip((~visited).tolist(), visits[visited].tolist(), strict=True)))
+    nodes, rows = ~np.array(model.wv.index_to_key), np.zeros(corpus.nodes, np.int64)
     rows[nodes] = np.arange(len(nodes))
     before, total = _checksums(model.wv.vectors), int(visits.sum()) * settings.passes
     with progress("training", total) as report:

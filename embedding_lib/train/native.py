@@ -7,6 +7,7 @@ import numpy as np
 from embedding_lib.kernels.alias import alias_table
 from embedding_lib.kernels.compiling import Bools, Floats, Longs
 from embedding_lib.kernels.csr import Csr
+from embedding_lib.kernels.draws import state_of
 from embedding_lib.kernels.lanes import new_matrix, width_of
 from embedding_lib.kernels.skipgram import NOISE_POWER, Vocabulary, fill_batch, new_batch, train_batch
 from embedding_lib.kernels.walks import Walks
@@ -52,7 +53,7 @@ def train_native(
             for number, walks in stream:
                 for first, part in cut(walks, min(_BATCH_TOKENS, total // _FEWEST_RATE_STEPS + 1)):
                     loss.record(curve, schedule.share_done, inputs, outputs)
-                    draws = np.uint64(hash((chosen.seed, number, first)) % 2**64)
+                    draws = state_of(chosen.seed, number, first)
                     kept = fill_batch(part, vocabulary, settings.window, draws, batch)
                     share = sum(schedule.advance(int(part.offsets[-1] - part.offsets[0]))) / 2
                     train_batch(batch, kept, inputs, outputs, width_of(inputs), rate * share, settings.negatives)

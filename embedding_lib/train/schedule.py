@@ -22,6 +22,11 @@ def first_rate(nodes: int, visits: int, settings: TrainSettings) -> float:
     return float(np.clip(WORD2VEC_RATE * (1000 / pairs_per_node) ** 0.5 * crowding**0.25, 0.002, 0.05))
 
 
+def choose_epochs(settings: TrainSettings, size: int, total: int, most: int, fewest: int = 1) -> int:
+    """By default, as many epochs of this size as make up the total: a large input teaches enough in few."""
+    return settings.epochs or min(max(total // size, fewest), most)
+
+
 class Schedule:
     def __init__(self, total: int, report: Callable[[int], None]) -> None:
         self._total, self._report = total, report

@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from embedding_lib.kernels.compiling import Bools, Floats
 from embedding_lib.kernels.neighbours import fold_in
+from embedding_lib.results.published import check_finite
 from embedding_lib.results.stored_graph import load_csr
-from embedding_lib.runtime.errors import DivergedError, SettingsError
+from embedding_lib.runtime.errors import SettingsError
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
@@ -33,11 +34,6 @@ def fit(
     if not trained.any():
         raise SettingsError("Training saw no pair of nodes. Raise walk.per_node, or set train.subsample=0.")
     return vectors, trained
-
-
-def check_finite(vectors: Floats) -> None:
-    if not np.isfinite([vectors.min(), vectors.max()]).all():
-        raise DivergedError
 
 
 def place_the_rest(graph: Stage, vectors: Floats, trained: Bools) -> NDArray[np.int8]:

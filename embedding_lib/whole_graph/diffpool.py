@@ -11,9 +11,10 @@ from torch.nn import functional
 from torch_geometric.nn import DenseSAGEConv, dense_diff_pool
 
 from embedding_lib.kernels.compiling import Floats, Longs
-from embedding_lib.models.neural import DEVICE, Indices, choose_epochs, keep_best, seeded, step, tensor
+from embedding_lib.models.neural import DEVICE, Indices, keep_best, seeded, step, tensor
 from embedding_lib.runtime.errors import LimitError
 from embedding_lib.runtime.settings import Settings
+from embedding_lib.train.schedule import choose_epochs
 from embedding_lib.whole_graph.collection import Collection
 
 MOST_NODES = 5000  # in one graph, whose adjacency is dense here
@@ -23,7 +24,7 @@ _VISITS, _MOST_EPOCHS = 30_000, 100
 _AUXILIARY = 0.1  # the weight of the link and entropy losses
 _VALIDATION_SHARE = 0.1
 _BATCH_GRAPHS, _BATCH_CELLS = 32, 1 << 20
-_MOST_LABELS = 64  # of nodes: higher ones, such as a hub's degree, share the last column
+_MOST_LABELS = 64  # of nodes: higher ones, which are hubs' degrees or the rarest given labels, share the last column
 
 Dense = tuple[Tensor, Tensor, Tensor]  # the features, the adjacency, and which nodes are not padding
 

@@ -13,21 +13,24 @@ from embedding_lib.runtime.manifests import Counts
 from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.sections import WORD2VEC_RATE
 from embedding_lib.runtime.settings import Settings
+from embedding_lib.train.schedule import choose_epochs
 from embedding_lib.whole_graph.collection import Collection
 
 _TOKENS, _FEWEST_EPOCHS, _MOST_EPOCHS = 20_000_000, 10, 50  # by default: a small collection needs more epochs
+_MIN_COUNT, _GRAPHS_PER_COUNT = 5, 1000  # rarer subtrees cost much time, and say little about likeness
 
 
-def documents(collection: Collection, settings: Settings) -> tuple[Longs, Longs]:
-    """Every graph's words in a random order, and where each graph's start. A word is a number.
+def documents(collection: Collection, lines: Longs, settings: Settings) -> tuple[Longs, Longs]:
+    """Each line's words in a random order, and where each line starts. Graph g is on lines[g]. A word is a number.
 
     gensim reads no further than MAX_WORDS_IN_BATCH, so a larger graph is a sample. It skips an empty line without
-    counting it, so a graph without nodes has one word of its own.
+    counting it, so a graph without words is given word 0.
     """
     labels = subtree_labels(collection.graph, collection.node_labels.astype(np.uint64), settings.graphs.rounds)
-    empty = np.flatnonzero(np.diff(collection.firsts) == 0)
-    words = np.append(1 + np.unique(labels.ravel(), return_inverse=True)[1], np.zeros_like(empty))
-    owners = np.append(np.tile(collection.owners, len(labels)), empty)
+    words, owners = 1 + np.unique(labels.ravel(), return_inverse=True)[1], np.tile(collection.owners, len(labels))
+    common = np.bincount(words)[words] >= min(1 + len(collection) // _GRAPHS_PER_COUNT, _MIN_COUNT)
+    empty = np.flatnonzero(np.bincount(owners[common], minlength=len(collection)) == 0)
+    words, owners = np.append(words[common], np.zeros_like(empty)), lines[np.append(owners[common], empty)]
     order = np.argsort(owners << 32 | np.random.default_rng(settings.seed).integers(1 << 32, size=len(owners)))
     sizes = np.bincount(owners)
     kept = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes) < MAX_WORDS_IN_BATCH
@@ -35,9 +38,11 @@ def documents(collection: Collection, settings: Settings) -> tuple[Longs, Longs]
 
 
 def graph2vec(collection: Collection, settings: Settings) -> tuple[Floats, Counts]:
-    train, (words, firsts) = settings.train, documents(collection, settings)
+    # A vector shows when it was trained, and collections are often sorted by label. So their order must not last.
+    lines = np.random.default_rng([settings.seed, 1]).permutation(len(collection))
+    train, (words, firsts) = settings.train, documents(collection, lines, settings)
     counts, threads = np.bincount(words), min(train.threads or 1, len(collection))
-    epochs = train.epochs or min(max(_TOKENS // len(words), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    epochs = choose_epochs(train, len(words), _TOKENS, _MOST_EPOCHS, _FEWEST_EPOCHS)
     options = {"negative": train.negatives, "alpha": train.learning_rate or WORD2VEC_RATE, "sample": train.subsample}
     model = Doc2Vec(vector_size=train.dim, dm=0, min_count=1, workers=threads, seed=settings.seed, **options)
     digits = len(f"{len(counts):o}")
@@ -54,4 +59,4 @@ def graph2vec(collection: Collection, settings: Settings) -> tuple[Floats, Count
     with tempfile.TemporaryDirectory(prefix="walkvec-") as folder, progress("training"):
         (file := Path(folder, "documents")).write_bytes(text.data)
         model.train(corpus_file=str(file), total_examples=len(collection), total_words=claimed, epochs=epochs)
-    return model.dv.vectors, {"subtrees": int(np.count_nonzero(counts[1:]))}
+    return model.dv.vectors[lines], {"subtrees": int(np.count_nonzero(counts[1:]))}

@@ -13,7 +13,7 @@ from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.sections import WORD2VEC_RATE
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.train.averaging import add_noise
-from embedding_lib.train.schedule import Schedule
+from embedding_lib.train.schedule import Schedule, choose_epochs
 from embedding_lib.whole_graph.collection import Collection
 
 _GRAPHS, _FEWEST_EPOCHS, _MOST_EPOCHS = 50_000, 10, 100  # by default: the patterns' rows need this many graphs
@@ -33,7 +33,7 @@ def learn_vectors(collection: Collection, settings: Settings) -> Floats:
     model = Predictor(matrices[0], matrices[1], matrices[2], *alias_table(np.power(shares, NOISE_POWER)))
     for number, matrix in enumerate(matrices[1:]):
         add_noise(matrix[:, : train.dim], train.dim, settings.seed, number)
-    epochs, threads = train.epochs or min(max(_GRAPHS // len(linked), _FEWEST_EPOCHS), _MOST_EPOCHS), train.threads or 1
+    epochs, threads = choose_epochs(train, len(linked), _GRAPHS, _MOST_EPOCHS, _FEWEST_EPOCHS), train.threads or 1
     with progress("training", epochs * _DRAWS * len(linked)) as report, ThreadPoolExecutor(threads) as pool:
         schedule = Schedule(epochs * _DRAWS * len(linked), report)
 

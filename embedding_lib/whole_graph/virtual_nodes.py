@@ -6,6 +6,7 @@ from scipy.sparse import csr_array, vstack
 from embedding_lib.kernels.alias import alias_table
 from embedding_lib.kernels.compiling import Floats
 from embedding_lib.kernels.csr import index_arcs
+from embedding_lib.kernels.draws import state_of
 from embedding_lib.kernels.lanes import new_matrix, width_of
 from embedding_lib.kernels.skipgram import MARGIN, NOISE_POWER
 from embedding_lib.kernels.virtual import train_virtual
@@ -13,10 +14,10 @@ from embedding_lib.kernels.walks import WalkRule, make_walks
 from embedding_lib.results.stored_graph import load_adjacency
 from embedding_lib.runtime.manifests import Stage
 from embedding_lib.runtime.progress import progress
+from embedding_lib.runtime.sections import WORD2VEC_RATE
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.train.averaging import LENGTH, to_unit_length
 
-_RATE = 0.025
 _WALKS, _FEWEST_WALKS, _MOST_WALKS = 2_000_000, 100, 5000  # in all, and from each virtual node
 _BATCHES, _BATCH_WALKS = 50, 1 << 16  # at least, and at most
 
@@ -42,9 +43,9 @@ def train_virtual_nodes(graph: Stage, vectors: Floats, members: csr_array, setti
         for first in range(0, total, size):
             walks, state = (
                 make_walks(joined, starts, first, min(size, total - first), rule),
-                np.uint64(hash((settings.seed, first)) % 2**64),
+                state_of(settings.seed, first),
             )
-            buffer, rate = np.empty(len(walks.nodes) + MARGIN, np.int32), _RATE * (1 - first / total)
+            buffer, rate = np.empty(len(walks.nodes) + MARGIN, np.int32), WORD2VEC_RATE * (1 - first / total)
             train_virtual(walks, real, virtual, width_of(real), *noise, state, buffer, rate)
             report(first)
     return np.asarray(

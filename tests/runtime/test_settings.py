@@ -55,3 +55,10 @@ def test_a_broken_or_missing_file_is_named(tmp_path):
         configured(config=tmp_path / "s.toml")
     with pytest.raises(SettingsError, match=r"other\.toml"):
         configured(config=tmp_path / "other.toml")
+
+
+def test_a_preset_is_found_by_name_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert configured(config="cord19") == configured(config=ROOT / "conf/cord19.toml") != configured()
+    with pytest.raises(SettingsError, match="give just cord19"):
+        configured(config="conf/cord19.toml")

@@ -47,3 +47,9 @@ def test_removing_takes_a_name_literally(tmp_path):
         (tmp_path / name).mkdir()
     Location.at(tmp_path / "out[1]").remove()
     assert [path.name for path in tmp_path.iterdir()] == ["out1"]
+
+
+def test_a_file_that_cannot_be_looked_at_is_not_taken_for_a_missing_one(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(OSError, match="symbolic links"):
+        Location.at(tmp_path / "loop").exists()

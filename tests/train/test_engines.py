@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
 from embedding_lib.runtime.errors import DamagedStageError, DivergedError
+from embedding_lib.train import gensim_engine
 from embedding_lib.train.corpus import Corpus
 from embedding_lib.train.stage import fit
 from tests.support import stored_walks
@@ -50,6 +51,19 @@ def test_the_native_engine_ranks_pairs_as_gensim_does(tmp_path):
     plain = {"epochs": 5, "warm_start": 0, "smoothing": 0}
     ours, gensim = (normalize(trained(tmp_path, graph, engine=engine, **plain)) for engine in ("native", "gensim"))
     assert spearmanr((ours @ ours.T).ravel(), (gensim @ gensim.T).ravel()).statistic > 0.7
+
+
+@pytest.mark.parametrize("objective", ["negative-sampling", "hierarchical-softmax"])
+def test_gensim_knows_each_nodes_own_count_when_some_are_in_no_walk(tmp_path, monkeypatch, objective):
+    models, new = [], gensim_engine.new_word2vec
+    monkeypatch.setattr(
+        gensim_engine, "new_word2vec", lambda *args, **more: models.append(new(*args, **more)) or models[0]
+    )
+    changes = {"train": {"engine": "gensim", "objective": objective, "dim": 4}}
+    stages = stored_walks(tmp_path, [(0, 9), (2, 9), (7, 9), (2, 7)], changes)
+    assert np.flatnonzero(fit(*stages)[1]).tolist() == [0, 2, 7, 9]
+    visits = Corpus(stages[1].location, 10, 1).count_visits()
+    assert [models[0].wv.get_vecattr(row, "count") for row in range(4)] == sorted(visits)[:5:-1]
 
 
 def test_the_karate_club_splits_into_its_factions(tmp_path):

@@ -7,7 +7,8 @@ import pytest
 
 import embedding_lib as walkvec
 from embedding_lib.ingest.graph_collections import read_collection
-from embedding_lib.runtime.errors import InputError, SettingsError
+from embedding_lib.results.fold_scores import cross_validate, on_vectors
+from embedding_lib.runtime.errors import GateError, InputError, SettingsError
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.whole_graph.graph2vec import graph2vec
@@ -131,6 +132,31 @@ def test_graph2vec_trains_every_graph_on_its_own_words(threads):
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     assert (kinds[np.argsort(units @ units.T)[:, -2]] == kinds)[kinds != 2].all()  # one word teaches little
     assert np.linalg.norm(vectors[kinds != 2], axis=1).min() > 1
+
+
+def test_graph2vec_cannot_tell_where_in_the_collection_a_graph_was():
+    graphs = collection_of([nx.gnm_random_graph(15, 25, seed) for seed in range(600)])
+    vectors = graph2vec(graphs, Settings().changed({"train": {"threads": 2, "epochs": 20}}))[0]
+    assert cross_validate(on_vectors(vectors), np.arange(600), np.arange(600) // 300, 0)["accuracy"] < 0.58
+
+
+def test_a_folder_may_hold_the_labels_and_the_output_and_half_of_it_is_refused(families, tmp_path):
+    def embed():
+        return walkvec.embed_graphs(tmp_path, tmp_path / "out", {"train.epochs": 1}, labels=tmp_path / "labels.tsv")
+
+    assert embed().counts == embed().counts
+    families.write_text("\n".join(families.read_text().splitlines()[:100]))
+    with pytest.raises(GateError, match="of the 62"):
+        embed()
+
+
+def test_one_weighted_graph_is_not_taken_for_a_collection(tmp_path):
+    with pytest.raises(InputError, match=r"graphs\.id"):
+        read(write_edges(tmp_path / "e.tsv", [("src", "dst", "weight"), (1, 2, 3)]))
+
+
+def test_a_tu_folder_may_have_no_edge(tmp_path):
+    assert read(tu_folder(tmp_path, A=""))[1:3] == ([0, 2, 5, 6], [])
 
 
 def test_mutag_from_the_command_line(shared, tmp_path):

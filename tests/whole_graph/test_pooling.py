@@ -11,9 +11,9 @@ from tests.train.test_engines import COMMUNITIES
 def test_sums_and_means_count_each_member_that_has_a_vector_once(tmp_path):
     vectors = np.float32([[1, 2], [3, 8], [0, 0], [5, 5]])
     out = published(tmp_path, list("abcd"), vectors, np.int8([0, 1, 2, 0]))
-    (groups := tmp_path / "g.csv").write_text("node,journal\na,x\nb,x\nb,x\nc,x\nb,y\nc,none\nmissing,y\nd,\n")
+    (groups := tmp_path / "g.csv").write_text("node,journal\na,x\nb,x\nb,x\nc,x\nb,y\nc,none\nmissing,z\nd,\n")
     assert command("pool", out, "--groups", groups).returncode == 0
-    assert walkvec.open_embeddings(out / "groups")[["x", "y", "none"]].tolist() == [[2, 5], [3, 8], [0, 0]]
+    assert walkvec.open_embeddings(out / "groups")[["x", "y", "none", "z"]].tolist() == [[2, 5], [3, 8], [0, 0], [0, 0]]
     assert [match["id"] for match in walkvec.similar(out / "groups", "x")] == ["y"]
     walkvec.pool(out, groups, "sum")
     assert walkvec.open_embeddings(out / "groups")["x"].tolist() == [4, 10]

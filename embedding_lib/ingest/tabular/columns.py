@@ -8,7 +8,7 @@ from embedding_lib.runtime.errors import InputError
 from embedding_lib.runtime.sections import ColumnChoice, InputSettings
 
 ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "paperid", "userid", "key")
-GRAPH_NAMES = ("graph", "graphid", "network", "molecule")
+GRAPH_NAMES = ("graph", "graphid", "network", "networkid", "molecule", "moleculeid")
 
 _SOURCE_NAMES = ("src", "source", "from", "citing", "origin", "sender", "head", "node1", "nodea", "id1", "u")
 _TARGET_NAMES = (

@@ -78,18 +78,22 @@ def read_blocks(source: Location, columns: Sequence[Column], settings: TableSett
         yield from whole.blocks()
 
 
-def read_table(url: str, columns: Sequence[Column], settings: TableSettings, prefix: str) -> Iterator[Block]:
-    """A file, folder or glob that has rows, read in this process. Its settings' names start with `prefix`."""
+def read_table(
+    url: str, columns: Sequence[Column], settings: TableSettings, prefix: str, files: list[File] | None = None
+) -> Iterator[Block]:
+    """A file, folder or glob that has rows, read in this process. Its settings' names start with `prefix`.
+
+    `files` are its files, if they have been listed already.
+    """
     try:
-        yield from _read_table(url, columns, settings)
+        yield from _read_table(url, data_files(Location.at(url).files() if files is None else files), columns, settings)
     except InputError as error:
         raise InputError(
             re.sub(rf"input\.(?=({'|'.join(TableSettings.model_fields)})\b)", prefix, str(error))
         ) from None
 
 
-def _read_table(url: str, columns: Sequence[Column], settings: TableSettings) -> Iterator[Block]:
-    files = data_files(Location.at(url).files())
+def _read_table(url: str, files: list[File], columns: Sequence[Column], settings: TableSettings) -> Iterator[Block]:
     if not files:
         raise InputError(f"{url} does not exist, or holds no files.")
     rows = 0

@@ -10,10 +10,11 @@ from torch.nn import functional
 from embedding_lib.kernels.compiling import Floats
 from embedding_lib.kernels.intimacy import ABSENT
 from embedding_lib.models.graph_bert.network import GraphBert, Inputs
-from embedding_lib.models.neural import DEVICE, Indices, choose_epochs, fit_epochs, seeded, tensor
+from embedding_lib.models.neural import DEVICE, Indices, fit_epochs, seeded, tensor
 from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.train.averaging import LENGTH, to_unit_length
+from embedding_lib.train.schedule import choose_epochs
 
 _RATE = 0.01
 _VISITS, _MOST_EPOCHS = 30_000, 200

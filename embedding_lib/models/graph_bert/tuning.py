@@ -12,9 +12,10 @@ from torch.nn import functional
 from embedding_lib.kernels.compiling import Floats, Longs
 from embedding_lib.models.graph_bert.network import GraphBert, Inputs
 from embedding_lib.models.graph_bert.pretraining import new_optimiser, pretraining_loss
-from embedding_lib.models.neural import DEVICE, Indices, batches, choose_epochs, keep_best, seeded, step, tensor
+from embedding_lib.models.neural import DEVICE, Indices, batches, keep_best, seeded, step, tensor
 from embedding_lib.runtime.progress import progress
 from embedding_lib.runtime.settings import Settings
+from embedding_lib.train.schedule import choose_epochs
 
 _RATE = 0.01
 _CLASSIFYING = 500_000, 150  # by default: the nodes to see in all, and the most epochs

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embedding_lib.kernels.alias import alias_table
+from embedding_lib.kernels.draws import state_of
 from embedding_lib.kernels.pairs import PAIR, PairTrainer, pairs_of
 from embedding_lib.kernels.routing import route
 from embedding_lib.kernels.skipgram import NOISE_POWER
@@ -61,7 +62,7 @@ class Descent:
                 begin, end = ((len(walks.offsets) - 1) * (portion.slice + n) // portion.slices for n in (0, 1))
                 mine = Walks(walks.nodes, walks.offsets[begin : end + 1])
                 for first, some in cut(mine, max(_PAIRS_AT_ONCE, 256 * blocks**2) // (window + 1)):
-                    state = np.uint64(hash((self.settings.seed, *portion, group, first)) % 2**64)
+                    state = state_of(self.settings.seed, *portion, group, first)
                     outbox.add(route(*pairs_of(some, window, state, self.ranges.size, blocks), blocks**2))
 
     def train(
