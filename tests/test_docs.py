@@ -28,7 +28,7 @@ def test_the_python_example_runs(spark, tmp_path, monkeypatch, capsys):
 def test_every_link_leads_to_a_page_and_a_heading():
     broken = []
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for name, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        for name, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
             target = page.parent / name if name else page
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if heading else []
             anchors = {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
