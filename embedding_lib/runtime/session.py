@@ -73,6 +73,14 @@ class Cluster:
             self._unseen = []
         return self._session
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether using Spark would mean starting it, on this machine alone."""
+        from pyspark import SparkContext
+
+        running = self._session is not None or SparkContext._active_spark_context is not None or is_submitted()
+        return not running and is_local_master(self._settings.master or "local")
+
     def check(self) -> None:
         """Start now, so that a missing Java or JAR is found before any work."""
         _ = self.spark

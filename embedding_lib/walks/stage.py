@@ -23,7 +23,7 @@ from embedding_lib.walks.sharded import write_sharded
 from embedding_lib.walks.shards import Shard, name_shards, start_nodes, walk_rule, write_in_threads, write_shard
 
 _UPDATE_WALKS = 3  # times as many from a changed node, which other nodes' walks no longer visit
-_FEW_TOKENS = 1 << 25  # an update with fewer walks them sooner than the graph could be shipped
+_FEW_TOKENS = 1 << 25  # threads walk fewer sooner than Spark could start, or an update's graph be shipped
 
 
 def write_walks(
@@ -35,7 +35,11 @@ def write_walks(
     csr: Csr | None = None,
 ) -> Counts:
     """An update walks `only` from the nodes that have changed, and may have loaded the `csr` already."""
-    if only is None and (parts := _choose_parts(cluster.spark, graph, settings.walk)):
+    most_tokens = graph.counts["nodes"] * settings.walk.per_node * settings.walk.length
+    small = (
+        settings.walk.strategy == "auto" and max(most_tokens, graph.counts["edges"]) <= _FEW_TOKENS and cluster.is_idle
+    )
+    if only is None and not small and (parts := _choose_parts(cluster.spark, graph, settings.walk)):
         return write_sharded(partial(run_tasks, cluster.spark), graph, settings, parts, folder)
     csr = csr or load_csr(graph, directed=settings.graph.directed)
     starts = start_nodes(csr)
@@ -48,7 +52,7 @@ def write_walks(
     shards = name_shards(folder, walks, rule.length)
     if done := len(parquet_files(folder)):
         log.info("walk: %d of %d shards are there already", done, len(shards))
-    if only is not None and walks * rule.length <= _FEW_TOKENS:
+    if (small or only is not None) and walks * rule.length <= _FEW_TOKENS:
         tokens = write_in_threads(csr, starts, rule, shards, available_cores())
     else:
         with shipped(cluster.spark, [*csr[:3], starts]) as names:

@@ -5,7 +5,7 @@ import numpy as np
 
 import embedding_lib as walkvec
 from embedding_lib.walks import shards
-from tests.support import named_edges, rows, write_edges
+from tests.support import command, named_edges, rows, write_edges
 
 
 def test_numbers_and_walks_are_the_same_at_any_parallelism_and_row_order(spark, tmp_path, monkeypatch):
@@ -38,3 +38,12 @@ def test_stored_walks_follow_weights_and_direction(spark, tmp_path):
     steps = [(ids[a], ids[b]) for row in rows(stages["walk"].location) for a, b in pairwise(row["walk"])]
     assert set(steps) == named_edges(stages["graph"]).keys()
     assert abs(np.mean([target == "b" for node, target in steps if node == "a"]) - 0.75) < 0.02
+
+
+def test_a_few_walks_are_made_without_starting_spark(spark, tmp_path):
+    source = write_edges(tmp_path / "e.tsv", nx.karate_club_graph().edges)
+    walks = walkvec.run(source, tmp_path / "out", spark=spark, until="walk")["walk"].location
+    expected = rows(walks)
+    walks.remove()
+    assert command("walk", tmp_path / "out", JAVA_HOME=str(tmp_path)).returncode == 0
+    assert rows(walks) == expected
