@@ -44,4 +44,4 @@ def machine_room() -> Room:
 
 
 def gigabytes(size: float) -> str:
-    return f"{size / 2**30:,.1f} GB"
+    return f"{size / 2**30:,.1f} GB" if size >= 100 << 20 else f"{math.ceil(size / 2**20)} MB"

@@ -24,9 +24,9 @@ def test_a_run_logs_plain_lines_and_prints_a_summary(job):
     _, result = job
     assert result.returncode == 0, result.stderr
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["ingest", "graph", "walk", "train", "total"]
-    assert [line[9:] for line in result.stderr.splitlines() if not line.endswith("%")] == [
-        f"{stage}: started" for stage in ("ingest", "graph", "walk", "train")
-    ]
+    lines = [line[9:] for line in result.stderr.splitlines() if not line.endswith("%")]
+    assert lines.pop(3).startswith("walk: broadcast, because the whole graph needs 1 MB of ")
+    assert lines == [f"{stage}: started" for stage in ("ingest", "graph", "walk", "train")]
 
 
 def test_similar_papers_share_the_planted_topic(job):
