@@ -14,6 +14,8 @@ from pyspark.find_spark_home import _find_spark_home
 
 Found = TypeVar("Found")
 
+_INHERITED = ("PATH", "JAVA_HOME", "OPENBLAS_CORETYPE")  # the last makes BLAS act as on another type of processor
+
 
 class Standalone(NamedTuple):
     master: str
@@ -56,7 +58,7 @@ def running(
 def standalone(folder: Path, workers: int) -> Iterator[Standalone]:
     """Each worker has one core. They inherit neither credentials nor a Python path."""
     home, port, log = _find_spark_home(), free_port(), folder / "master.log"
-    environment = {name: os.environ[name] for name in ("PATH", "JAVA_HOME") if name in os.environ} | {
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
         "SPARK_HOME": home,
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_LOCAL_DIRS": str(folder),
