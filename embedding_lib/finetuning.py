@@ -17,7 +17,7 @@ from embedding_lib.results.published import Published, open_published, read_foot
 from embedding_lib.runtime.errors import InputError, OutputError, SettingsError
 from embedding_lib.runtime.failures import storage_access
 from embedding_lib.runtime.manifests import Counts, Stage
-from embedding_lib.runtime.settings import Settings, flatten
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import PREDICTIONS, RAW_NODES, read_folder, write_parquet
 from embedding_lib.runtime.workspace import Workspace
@@ -95,9 +95,9 @@ def finetune(
 def _tuning_settings(run: Published, changes: Changes) -> Settings:
     """Pre-training's epochs and rate are not fine-tuning's."""
     base = run.settings.changed({"train.epochs": None, "train.learning_rate": None})
-    chosen, before = changed(base, changes), flatten(base.model_dump())
-    for key, value in flatten(chosen.model_dump()).items():
-        if value != before[key] and not key.startswith(_FREE):
+    chosen = changed(base, changes)
+    for key in chosen.differing_from(base):
+        if not key.startswith(_FREE):
             raise SettingsError(f"{key} belongs to the pre-trained model. Change it with `walkvec run`.")
     return chosen
 

@@ -23,7 +23,7 @@ from embedding_lib.runtime.machine import gigabytes
 from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage, fingerprint
 from embedding_lib.runtime.sections import LabelSettings
 from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings, flatten
+from embedding_lib.runtime.settings import Settings
 from embedding_lib.runtime.storage import Location
 from embedding_lib.runtime.tables import write_parquet
 from embedding_lib.runtime.workspace import Workspace
@@ -61,9 +61,8 @@ def embed_graphs(
     workspace, chosen, name = Workspace(output), changed(Settings(), settings), os.fspath(input)
     workspace.claim("graphs")
     check_installed(chosen.graphs.method)
-    defaults = flatten(Settings().model_dump())
-    for key, value in flatten(chosen.model_dump()).items():
-        if value != defaults[key] and key.startswith(_UNUSED):
+    for key in chosen.differing_from(Settings()):
+        if key.startswith(_UNUSED):
             raise SettingsError(
                 f"{key} does not apply to a collection, whose graphs are whole, undirected and unweighted."
             )

@@ -86,6 +86,11 @@ class Settings(Section):
             return {**self.train.model_dump(exclude=unrelated), "engine": self.train.chosen_engine, **own}
         return self.model_dump(include={"input", "nodes"} if stage == "ingest" else {"graph"})
 
+    def differing_from(self, other: "Settings") -> dict[str, Any]:
+        """The values that are not the other's, by their dotted names."""
+        theirs = flatten(other.model_dump())
+        return {key: value for key, value in flatten(self.model_dump()).items() if value != theirs[key]}
+
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """A copy with changes, nested or dotted: {"train": {"dim": 32}} or {"train.dim": 32}."""
         known = flatten(self.model_dump())

@@ -63,9 +63,9 @@ def write_walks(
 
 def _choose_parts(spark: SparkSession, graph: Stage, settings: WalkSettings) -> int | None:
     """None to broadcast the graph whole."""
-    size, executor = (graph.counts["nodes"], graph.counts["edges"]), executor_room(spark)
     if settings.strategy == "broadcast":
         return None
+    size, executor = (graph.counts["nodes"], graph.counts["edges"]), executor_room(spark)
     if settings.strategy == "auto":
         needs = {
             "an executor": (csr_bytes(*size), executor.cores * task_room(executor)),
