@@ -21,7 +21,7 @@ from benchmarks.peers import Table
 from benchmarks.processes import watch
 from benchmarks.recipes import Size
 from benchmarks.whole_graphs import generated_graphs
-from embedding_lib.runtime.session import Cluster
+from embedding_lib.backends.spark.session import Cluster
 
 _PAPERS, _SEED = 200, 7
 _WALKVEC = (sys.executable, "-m", "embedding_lib")

@@ -19,9 +19,9 @@ from benchmarks.contenders.ours import store_graph, store_walks
 from benchmarks.contenders.protocol import Job
 from benchmarks.datasets import WORK, Dataset
 from benchmarks.processes import THREADS, Usage, watch
-from embedding_lib.runtime.settings import Settings, flatten
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import parquet_files, read_batches
+from embedding_lib.settings.schema import Settings, flatten
+from embedding_lib.store.locations import Location
+from embedding_lib.store.tables import parquet_files, read_batches
 
 Vectors = NDArray[np.float32]
 Recipe = dict[str, Any]

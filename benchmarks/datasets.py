@@ -13,15 +13,15 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 import embedding_lib as walkvec
+from embedding_lib.backends.spark.session import Cluster
 from embedding_lib.ingest.labels import NodeLabels, read_labels
 from embedding_lib.ingest.sample import reference_lists
-from embedding_lib.job import Job
-from embedding_lib.link_run import held_out_edges
-from embedding_lib.runtime.sections import Holdout, LabelSettings
-from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.tables import EDGES, NODES, read_folder
-from embedding_lib.runtime.workspace import Workspace
+from embedding_lib.pipeline.job import Job
+from embedding_lib.pipeline.link_run import held_out_edges
+from embedding_lib.settings.schema import Settings
+from embedding_lib.settings.sections import Holdout, LabelSettings
+from embedding_lib.store.tables import EDGES, NODES, read_folder
+from embedding_lib.store.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 WORK = ROOT / "build" / "bench"

@@ -21,6 +21,8 @@ from benchmarks.contest import whole_job
 from benchmarks.datasets import SHARED, WORK, real_corpus
 from benchmarks.peers import Table
 from benchmarks.recipes import Size
+from embedding_lib.backends.machine import gigabytes
+from embedding_lib.graph.stored import load_csr, load_strengths
 from embedding_lib.ingest.features import read_features
 from embedding_lib.ingest.labels import read_labels, read_split
 from embedding_lib.models.graph_bert.contexts import contexts_of
@@ -29,11 +31,9 @@ from embedding_lib.models.graph_bert.network import GraphBert, Inputs
 from embedding_lib.models.graph_bert.pretraining import pretrain
 from embedding_lib.models.graph_bert.tuning import Labelled, classify, cluster
 from embedding_lib.models.neural import DEVICE, SparseRows, seeded, tensor
-from embedding_lib.results.stored_graph import load_csr, load_strengths
-from embedding_lib.runtime.machine import gigabytes
-from embedding_lib.runtime.manifests import Stage
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Stage
 
 PAPER = {"cora": (7, 0.01), "citeseer": (5, 0.001), "pubmed": (30, 0.0005)}  # the context and the rate
 _SEEDS = 5

@@ -19,9 +19,9 @@ from benchmarks.contest import (
 )
 from benchmarks.datasets import TEST, Dataset
 from benchmarks.recipes import CLASSIC, NODE2VEC_PAPER, Size
+from embedding_lib.backends.machine import gigabytes
 from embedding_lib.results.link_scores import rank_links
 from embedding_lib.results.node_scores import classify, random_splits
-from embedding_lib.runtime.machine import gigabytes
 
 Table = Iterator[tuple[str, ...]]  # the header, then the rows
 Score = Callable[[Vectors], tuple[float, ...]]

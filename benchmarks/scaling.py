@@ -20,10 +20,10 @@ from benchmarks.peers import Table, label_score, link_score
 from benchmarks.processes import watch
 from benchmarks.recipes import CLASSIC, NODE2VEC_PAPER, Size
 from benchmarks.standalone import Standalone, standalone
-from embedding_lib.partitions.sizing import WORKER_BYTES, block_bytes
-from embedding_lib.runtime.machine import gigabytes
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import write_parquet
+from embedding_lib.backends.machine import gigabytes
+from embedding_lib.backends.sizing import WORKER_BYTES, block_bytes
+from embedding_lib.store.locations import Location
+from embedding_lib.store.tables import write_parquet
 
 _SPREAD = {"walk.strategy": "sharded", "train.engine": "spark"}
 _NODES, _EDGES, _PARTS = 5_000_000, 50_000_000, 16

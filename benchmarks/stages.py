@@ -16,17 +16,17 @@ from benchmarks.datasets import TEST, WORK, Dataset, generated_corpus, generated
 from benchmarks.peers import Table
 from benchmarks.processes import THREADS
 from benchmarks.recipes import CLASSIC, Size
+from embedding_lib.backends.machine import gigabytes
+from embedding_lib.backends.spark.session import Cluster
+from embedding_lib.graph.stored import load_csr
 from embedding_lib.ingest.cord19.corpus import parse_all
 from embedding_lib.ingest.cord19.release import Release
 from embedding_lib.kernels.csr import Csr, build_csr
 from embedding_lib.kernels.walks import WalkRule, make_walks
-from embedding_lib.results.stored_graph import load_csr
-from embedding_lib.runtime.machine import gigabytes
-from embedding_lib.runtime.sections import SparkSettings
-from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.workspace import Workspace
+from embedding_lib.settings.schema import Settings
+from embedding_lib.settings.sections import SparkSettings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.workspace import Workspace
 from embedding_lib.walks.shards import start_nodes
 from embedding_lib.walks.stage import write_walks
 

@@ -16,7 +16,7 @@ from benchmarks.datasets import WORK, generated_corpus, real_corpus
 from benchmarks.peers import Table
 from benchmarks.processes import watch
 from benchmarks.recipes import CLASSIC, Size
-from embedding_lib.runtime.machine import gigabytes
+from embedding_lib.backends.machine import gigabytes
 
 
 def _command(*words: object, repeats: int = 1) -> str:

@@ -18,7 +18,7 @@ from benchmarks.datasets import SHARED, WORK
 from benchmarks.peers import Table
 from benchmarks.processes import THREADS, watch
 from benchmarks.recipes import Size
-from embedding_lib.runtime.machine import gigabytes
+from embedding_lib.backends.machine import gigabytes
 
 _COLLECTIONS = ("MUTAG", "IMDB-BINARY", "PROTEINS")
 _METHODS = ("anonymous-walks", "anonymous-walks-learned", "graph2vec", "diffpool")

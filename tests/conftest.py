@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from embedding_lib.runtime.sections import SparkSettings
-from embedding_lib.runtime.session import Cluster
+from embedding_lib.backends.spark.session import Cluster
+from embedding_lib.settings.sections import SparkSettings
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 settings.register_profile(
@@ -45,7 +45,7 @@ def java():
 @pytest.fixture(scope="session")
 def spark_and_jar(java):
     """One session for all tests, with GraphFrames if its JAR can be had."""
-    from embedding_lib.runtime.errors import SetupError
+    from embedding_lib.messages.errors import SetupError
 
     local = SparkSettings(master="local[2]", memory="3g")
     cluster, problem = Cluster(local, graphframes=True), None

@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 
 from benchmarks.contenders.ours import store_graph, store_walks
 from embedding_lib.kernels.csr import build_csr
-from embedding_lib.results.published import Published, count_origins, publish, rows_of
-from embedding_lib.runtime.manifests import Stage
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import NODES, write_parquet
-from embedding_lib.runtime.workspace import Workspace
-from embedding_lib.whole_graph.collection import Collection
+from embedding_lib.models.whole_graph.collection import Collection
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Stage
+from embedding_lib.store.published import Published, count_origins, publish, rows_of
+from embedding_lib.store.tables import NODES, write_parquet
+from embedding_lib.store.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 QUICK = {"walk.per_node": 10, "walk.length": 10, "train.dim": 8, "train.threads": 1}

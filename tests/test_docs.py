@@ -1,7 +1,7 @@
 import re
 
-from embedding_lib.runtime.sections import TableSettings
-from embedding_lib.runtime.settings import Settings, flatten
+from embedding_lib.settings.schema import Settings, flatten
+from embedding_lib.settings.sections import TableSettings
 from tests.support import ROOT
 
 

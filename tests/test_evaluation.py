@@ -5,8 +5,8 @@ import networkx as nx
 import pytest
 
 import embedding_lib as walkvec
-from embedding_lib.runtime.errors import InputError, OutputError, SettingsError
-from embedding_lib.runtime.workspace import Workspace
+from embedding_lib.messages.errors import InputError, OutputError, SettingsError
+from embedding_lib.store.workspace import Workspace
 from tests.support import QUICK, command, named_edges, record, write_edges
 
 GRAPH = nx.planted_partition_graph(4, 50, 0.2, 0.005, seed=1)

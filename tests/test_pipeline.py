@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import embedding_lib as walkvec
-from embedding_lib.runtime.errors import DivergedError, LimitError, OutputError, SettingsError
-from embedding_lib.runtime.workspace import Workspace
+from embedding_lib.messages.errors import DivergedError, LimitError, OutputError, SettingsError
+from embedding_lib.store.workspace import Workspace
 from tests.support import QUICK, record, rows, write_edges
 
 EDGES = [("p", "x"), ("p", "y"), ("p", "leaf"), ("q", "x"), ("q", "y"), ("loop", "loop")]
@@ -133,7 +133,7 @@ def test_a_second_writer_is_refused(rerun, out):
 
 
 def test_a_model_too_large_for_memory_is_refused_before_walking(rerun, out, monkeypatch):
-    monkeypatch.setattr("embedding_lib.runtime.machine.total_memory", lambda: 1 << 20)
+    monkeypatch.setattr("embedding_lib.backends.machine.total_memory", lambda: 1 << 20)
     with pytest.raises(LimitError, match=r"6 nodes in 8 dimensions needs .* train\.dim"):
         rerun({"seed": 9})
     assert len(list(out.glob("stages/walk-*"))) == 1

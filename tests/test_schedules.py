@@ -8,8 +8,8 @@ import pytest
 from sklearn.preprocessing import normalize
 
 import embedding_lib as walkvec
-from embedding_lib.runtime.errors import GateError, OutputError, SettingsError
-from embedding_lib.runtime.workspace import Workspace
+from embedding_lib.messages.errors import GateError, OutputError, SettingsError
+from embedding_lib.store.workspace import Workspace
 from embedding_lib.walks import shards
 from tests.support import command, rows, write_edges
 

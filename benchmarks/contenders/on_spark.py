@@ -8,8 +8,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from benchmarks.contenders.protocol import Job, Result, serve
-from embedding_lib.runtime.sections import SparkSettings
-from embedding_lib.runtime.session import Cluster
+from embedding_lib.backends.spark.session import Cluster
+from embedding_lib.settings.sections import SparkSettings
 
 
 def _collected(vectors: DataFrame, key: str, column: str) -> Result:

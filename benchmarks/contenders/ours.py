@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.contenders.protocol import Job, Result, serve
-from embedding_lib.node_models import fit_model
-from embedding_lib.results.stored_graph import load_csr
-from embedding_lib.runtime.manifests import Stage
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import EDGES, write_parquet
-from embedding_lib.train.stage import fit
+from embedding_lib.graph.stored import load_csr
+from embedding_lib.models.node_models import fit_model
+from embedding_lib.models.skipgram.training import fit
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Stage
+from embedding_lib.store.tables import EDGES, write_parquet
 from embedding_lib.walks.shards import name_shards, start_nodes, walk_rule, write_in_threads
 
 

@@ -13,9 +13,9 @@ import typer
 import embedding_lib as walkvec
 from embedding_lib.cli import models, printing, results
 from embedding_lib.cli.options import AsJson, Assignments, Config, DryRun, Input, Output, changes_from
-from embedding_lib.runtime.errors import WalkvecError
-from embedding_lib.runtime.failures import explain
-from embedding_lib.runtime.progress import counted, log
+from embedding_lib.messages.errors import WalkvecError
+from embedding_lib.messages.failures import explain
+from embedding_lib.messages.progress import counted, log
 
 app = typer.Typer(
     help="Node embeddings for large graphs, as a Spark batch job.",

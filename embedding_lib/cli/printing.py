@@ -8,15 +8,15 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from embedding_lib.runtime.progress import counted
+from embedding_lib.messages.progress import counted
 
 if TYPE_CHECKING:
-    from embedding_lib.pipeline import Plan
+    from embedding_lib.commands.run import Plan
     from embedding_lib.results.embeddings import Match
-    from embedding_lib.runtime.manifests import Stage
+    from embedding_lib.store.manifests import Stage
 
 
-def harmless(text: str, keep: str = "") -> str:
+def printable(text: str, keep: str = "") -> str:
     """Ids and titles are users' text. Their control characters are shown, so that a terminal does not obey them."""
     return re.sub("[\0-\x1f\x7f-\x9f]", lambda found: found[0] if found[0] in keep else repr(found[0])[1:-1], text)
 
@@ -24,11 +24,11 @@ def harmless(text: str, keep: str = "") -> str:
 class LogLines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # sys.stderr is looked up each time, because a progress bar swaps it to keep lines above itself.
-        print(time.strftime("%H:%M:%S"), harmless(record.getMessage()), file=sys.stderr)
+        print(time.strftime("%H:%M:%S"), printable(record.getMessage()), file=sys.stderr)
 
 
 def show_error(message: str) -> None:
-    print("error:", harmless(message, keep="\n"), file=sys.stderr)
+    print("error:", printable(message, keep="\n"), file=sys.stderr)
 
 
 def show_stages(stages: "Sequence[Stage]", seconds: float) -> None:
@@ -49,14 +49,14 @@ def show_status(status: Mapping[str, Any]) -> None:
     else:
         table.append(("published", "nothing", "", ""))
     print(
-        f"input: {harmless(status['input'] or '')}\n{'a run is' if status['running'] else 'no run is'} writing here\n"
+        f"input: {printable(status['input'] or '')}\n{'a run is' if status['running'] else 'no run is'} writing here\n"
     )
     show_table(table)
 
 
 def show_plan(plan: "Plan") -> None:
-    from embedding_lib.runtime.machine import gigabytes, total_memory
-    from embedding_lib.runtime.settings import flatten
+    from embedding_lib.backends.machine import gigabytes, total_memory
+    from embedding_lib.settings.schema import flatten
 
     for key, value in flatten(plan.settings.model_dump(exclude_none=True)).items():
         print(f"{key} = {json.dumps(value)}")
@@ -69,7 +69,7 @@ def show_plan(plan: "Plan") -> None:
 
 
 def show_table(table: Sequence[Sequence[str]]) -> None:
-    cells = [[harmless(cell) for cell in row] for row in table]
+    cells = [[printable(cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -8,7 +8,7 @@ import typer
 import embedding_lib as walkvec
 from embedding_lib.cli import printing
 from embedding_lib.cli.options import AsJson, Assignments, Config, Output, changes_from
-from embedding_lib.runtime.errors import InputError, QueryError
+from embedding_lib.messages.errors import InputError, QueryError
 
 Top = Annotated[int, typer.Option(min=1, help="How many to list.")]
 Folded = Annotated[bool, typer.Option("--all", help="List folded nodes too, which often tie.")]
@@ -40,7 +40,7 @@ def similar(
 
 
 def _read_queries(url: str) -> list[str]:
-    from embedding_lib.runtime.storage import Location
+    from embedding_lib.store.locations import Location
 
     try:
         text = Location.at(url).read_bytes().decode("utf-8-sig")
@@ -62,7 +62,7 @@ def _show_answers(queries: list[str], answers: list[Any], *, as_json: bool) -> N
         print(json.dumps(rows))
     else:
         for query, answer in zip(queries, answers, strict=True):
-            print(f"# {printing.harmless(query)}")
+            print(f"# {printing.printable(query)}")
             printing.show_error(str(answer)) if isinstance(answer, QueryError) else printing.show_matches(answer)
     if failed := sum("error" in row for row in rows):
         raise QueryError(f"{failed:,} of {len(rows):,} queries have no answer.")

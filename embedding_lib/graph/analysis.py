@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from embedding_lib.graph import analytics
+from embedding_lib.backends.spark import analytics
+from embedding_lib.backends.spark.frames import read_frame, write_frame
 from embedding_lib.graph.edges import degrees
-from embedding_lib.runtime.frames import read_frame, write_frame
-from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage
-from embedding_lib.runtime.progress import log, progress
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import EDGES, NODES
+from embedding_lib.messages.progress import log, progress
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import SCRATCH, Counts, Stage
+from embedding_lib.store.tables import EDGES, NODES
 
 
 def analyze_graph(spark: SparkSession, graph: Stage, folder: Location, *, directed: bool) -> Counts:

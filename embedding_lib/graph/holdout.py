@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from embedding_lib.graph.edges import high_end, low_end
-from embedding_lib.runtime.sections import Holdout
+from embedding_lib.settings.sections import Holdout
 
 
 def mark_held_out(arcs: DataFrame, holdout: Holdout) -> DataFrame:

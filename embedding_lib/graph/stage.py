@@ -5,18 +5,18 @@ from contextlib import ExitStack
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
-from embedding_lib.graph import analytics
+from embedding_lib.backends.spark import analytics
+from embedding_lib.backends.spark.frames import read_frame, write_frame
 from embedding_lib.graph.edges import degrees, is_walkable, merge_directions, merge_repeats
 from embedding_lib.graph.holdout import mark_held_out
 from embedding_lib.graph.numbering import number_edges, number_nodes, ordered_nodes, partition_starts
 from embedding_lib.graph.pruning import keep_best_targets, keep_within
-from embedding_lib.runtime.errors import InputError, LimitError
-from embedding_lib.runtime.frames import read_frame, write_frame
-from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage
-from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.sections import GraphSettings, Holdout
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import CORPUS_NODES, EDGES, MOST_NODES, NODES, RAW_EDGES, RAW_NODES, write_parquet
+from embedding_lib.messages.errors import InputError, LimitError
+from embedding_lib.messages.progress import progress
+from embedding_lib.settings.sections import GraphSettings, Holdout
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import SCRATCH, Counts, Stage
+from embedding_lib.store.tables import CORPUS_NODES, EDGES, MOST_NODES, NODES, RAW_EDGES, RAW_NODES, write_parquet
 
 
 def build_graph(

@@ -7,16 +7,16 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from embedding_lib.backends.spark.frames import write_frame
+from embedding_lib.backends.spark.session import Cluster
 from embedding_lib.ingest.edge_lists import ingest_nodes, ingest_pieces, node_columns, plan_edge_list
 from embedding_lib.ingest.tabular.columns import Column, edge_columns, find_columns
 from embedding_lib.ingest.tabular.reader import data_files
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.frames import write_frame
-from embedding_lib.runtime.manifests import SCRATCH, Counts
-from embedding_lib.runtime.sections import InputSettings, NodeSettings
-from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
+from embedding_lib.messages.errors import InputError
+from embedding_lib.settings.schema import Settings
+from embedding_lib.settings.sections import InputSettings, NodeSettings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import SCRATCH, Counts
 
 
 def open_frames(given: Any, settings: Settings, cluster: Cluster) -> tuple[Any, Callable[[Location], Counts]]:

@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
+from embedding_lib.backends.spark.frames import run_tasks
 from embedding_lib.ingest.tabular.blocks import Block
 from embedding_lib.ingest.tabular.columns import ID_NAMES, Column, edge_columns
 from embedding_lib.ingest.tabular.layout import Layout, sniff_dialect
 from embedding_lib.ingest.tabular.reader import Piece, byte_spans, plan_pieces, read_table, text_rows
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.frames import run_tasks
-from embedding_lib.runtime.manifests import Counts
-from embedding_lib.runtime.sections import InputSettings, NodeSettings
-from embedding_lib.runtime.storage import File, Location
-from embedding_lib.runtime.tables import RAW_EDGES, RAW_NODES, write_parquet
+from embedding_lib.messages.errors import InputError
+from embedding_lib.settings.sections import InputSettings, NodeSettings
+from embedding_lib.store.locations import File, Location
+from embedding_lib.store.manifests import Counts
+from embedding_lib.store.tables import RAW_EDGES, RAW_NODES, write_parquet
 
 TITLE_NAMES = ("title", "name", "label", "description")
 

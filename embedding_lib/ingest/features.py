@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from embedding_lib.ingest.labels import match_nodes
 from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
-from embedding_lib.runtime.errors import InputError, LimitError
-from embedding_lib.runtime.sections import FeatureSettings
+from embedding_lib.messages.errors import InputError, LimitError
+from embedding_lib.settings.sections import FeatureSettings
 
 MOST_FEATURES = 200_000
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from embedding_lib.ingest.labels import LABEL_NAMES
 from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column, edge_columns
 from embedding_lib.ingest.tabular.reader import data_files, read_table
-from embedding_lib.runtime.errors import InputError, SettingsError
-from embedding_lib.runtime.sections import TableSettings
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import File, Location
-from embedding_lib.whole_graph.collection import Collection
+from embedding_lib.messages.errors import InputError, SettingsError
+from embedding_lib.models.whole_graph.collection import Collection
+from embedding_lib.settings.schema import Settings
+from embedding_lib.settings.sections import TableSettings
+from embedding_lib.store.locations import File, Location
 
 _TU_FILE = re.compile(r"(.*)_(A|graph_indicator|graph_labels|node_labels)\.txt(\.gz|\.bz2|\.xz)?")
 

@@ -11,11 +11,11 @@ import pyarrow as pa
 from embedding_lib.ingest.edge_lists import TITLE_NAMES, edge_batch
 from embedding_lib.ingest.tabular.blocks import Block
 from embedding_lib.ingest.tabular.records import open_text, undamaged
-from embedding_lib.runtime.errors import InputError, LimitError
-from embedding_lib.runtime.manifests import Counts
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import MOST_NODES, RAW_EDGES, RAW_NODES, write_parquet
+from embedding_lib.messages.errors import InputError, LimitError
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Counts
+from embedding_lib.store.tables import MOST_NODES, RAW_EDGES, RAW_NODES, write_parquet
 
 _BATCH = 1 << 20
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
-from embedding_lib.runtime.errors import InputError, LimitError
-from embedding_lib.runtime.progress import log
-from embedding_lib.runtime.sections import LabelSettings
+from embedding_lib.messages.errors import InputError, LimitError
+from embedding_lib.messages.progress import log
+from embedding_lib.settings.sections import LabelSettings
 
 MOST_LABELS = 2000
 

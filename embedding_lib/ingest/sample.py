@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from embedding_lib.ingest.sample_titles import TOPICS, title_of
-from embedding_lib.runtime.errors import LimitError, OutputError
-from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.storage import Location
+from embedding_lib.messages.errors import LimitError, OutputError
+from embedding_lib.messages.progress import progress
+from embedding_lib.store.locations import Location
 
 MOST_PAPERS = 2_000_000
 

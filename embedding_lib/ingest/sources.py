@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from embedding_lib.backends.spark.session import Cluster
 from embedding_lib.ingest.cord19.release import belongs_to_release, is_archive, is_parse
 from embedding_lib.ingest.tabular.reader import data_files
-from embedding_lib.runtime.errors import InputError, SettingsError
-from embedding_lib.runtime.failures import storage_access
-from embedding_lib.runtime.manifests import Counts, fingerprint
-from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import File, Location
+from embedding_lib.messages.errors import InputError, SettingsError
+from embedding_lib.messages.failures import storage_access
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import File, Location
+from embedding_lib.store.manifests import Counts, fingerprint
 
 if TYPE_CHECKING:
     from graphframes import GraphFrame

@@ -5,9 +5,9 @@ import pyarrow.compute as pc
 
 from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
 from embedding_lib.ingest.tabular.reader import read_table
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.sections import TextSettings
-from embedding_lib.runtime.storage import File
+from embedding_lib.messages.errors import InputError
+from embedding_lib.settings.sections import TextSettings
+from embedding_lib.store.locations import File
 
 _USUAL = ("title", "abstract", "text", "body", "content", "description", "summary")
 _KINDS = ("paper", "article", "doc", "document", "node", "page", "full")

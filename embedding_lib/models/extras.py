@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from embedding_lib.runtime.errors import SetupError
+from embedding_lib.messages.errors import SetupError
 
 _PACKAGES = {"sdne": ["torch"], "graph-bert": ["torch"], "diffpool": ["torch", "torch_geometric"]}
 

@@ -16,13 +16,13 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
-from embedding_lib.runtime.errors import DivergedError
-from embedding_lib.runtime.machine import available_cores
-from embedding_lib.runtime.progress import log, progress
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.train.loss import POINTS, empty_curve
-from embedding_lib.train.model_file import write_rows
+from embedding_lib.backends.machine import available_cores
+from embedding_lib.messages.errors import DivergedError
+from embedding_lib.messages.progress import log, progress
+from embedding_lib.models.checkpoints import write_rows
+from embedding_lib.models.loss import POINTS, empty_curve
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
 
 Indices = NDArray[Any]
 

@@ -14,17 +14,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from embedding_lib.backends.machine import available_cores
+from embedding_lib.messages.errors import OutputError, QueryError
+from embedding_lib.messages.failures import storage_access
+from embedding_lib.messages.progress import log
 from embedding_lib.results.lookup import Names
 from embedding_lib.results.nearest import Floats, inverse_lengths, nearest_rows
 from embedding_lib.results.node_facts import NodeFacts
-from embedding_lib.results.published import Published, as_matrix, published_from
-from embedding_lib.runtime.errors import OutputError, QueryError
-from embedding_lib.runtime.failures import storage_access
-from embedding_lib.runtime.machine import available_cores
-from embedding_lib.runtime.progress import log
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import ORIGINS, open_bytes
-from embedding_lib.runtime.workspace import EMBEDDINGS_FILE, Workspace
+from embedding_lib.store.locations import Location
+from embedding_lib.store.published import Published, as_matrix, published_from
+from embedding_lib.store.tables import ORIGINS, open_bytes
+from embedding_lib.store.workspace import EMBEDDINGS_FILE, Workspace
 
 TRAINED, FOLDED, UNREACHED = range(len(ORIGINS))
 

@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.progress import progress
+from embedding_lib.messages.errors import InputError
+from embedding_lib.messages.progress import progress
 
 Rows = NDArray[np.int64]
 Predict = Callable[[Rows, Rows, Rows], Rows]  # from the training rows and their classes, to the test rows' classes

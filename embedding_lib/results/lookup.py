@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from embedding_lib.runtime.errors import QueryError
-from embedding_lib.runtime.title_keys import title_key
+from embedding_lib.ingest.title_keys import title_key
+from embedding_lib.messages.errors import QueryError
 
 _SUGGESTIONS = 5
 _LOWEST_LIKENESS = 55  # of 100

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from embedding_lib.results.published import Published
-from embedding_lib.runtime.errors import OutputError, QueryError
-from embedding_lib.runtime.manifests import Stage
-from embedding_lib.runtime.tables import CORPUS_FACTS, EDGES, read_folder
+from embedding_lib.messages.errors import OutputError, QueryError
+from embedding_lib.store.manifests import Stage
+from embedding_lib.store.published import Published
+from embedding_lib.store.tables import CORPUS_FACTS, EDGES, read_folder
 
 
 def count_degrees(graph: Stage, tables: tuple[str, ...]) -> NDArray[np.int64]:

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from embedding_lib.results.published import Published
-from embedding_lib.runtime.errors import WalkvecError
-from embedding_lib.runtime.failures import storage_access
-from embedding_lib.runtime.progress import log
+from embedding_lib.messages.errors import WalkvecError
+from embedding_lib.messages.failures import storage_access
+from embedding_lib.messages.progress import log
+from embedding_lib.store.published import Published
 
 _NAME = "scores.json"
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from embedding_lib.backends.rounds import Rounds, Runner
+from embedding_lib.graph.parts import GraphParts, split_graph
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.routing import route
 from embedding_lib.kernels.walkers import (
@@ -21,12 +23,10 @@ from embedding_lib.kernels.walkers import (
     step_walkers,
 )
 from embedding_lib.kernels.walks import ENDED, WalkRule, Walks
-from embedding_lib.partitions.exchange import Outbox, inbox
-from embedding_lib.partitions.graph_parts import GraphParts, split_graph
-from embedding_lib.partitions.rounds import Rounds, Runner
-from embedding_lib.runtime.manifests import SCRATCH, Counts, Stage
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.exchange import Outbox, inbox
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import SCRATCH, Counts, Stage
 from embedding_lib.walks.shards import Shard, name_shards, start_nodes, stored_tokens, walk_rule, write_shard
 
 _WAVE_SHARDS, _WAVE_SHARDS_PER_PART = 64, 16  # walked together. Each round reads the graph, so a wave grows with it

@@ -11,9 +11,9 @@ import pyarrow as pa
 from embedding_lib.kernels.compiling import Ints
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.walks import WalkRule, Walks, make_walks
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import WALKS, count_rows, count_values, write_parquet
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.tables import WALKS, count_rows, count_values, write_parquet
 
 Shard = tuple[range, Location]  # its walks' numbers, and its file
 

@@ -4,21 +4,21 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
+from embedding_lib.backends.machine import available_cores, gigabytes
+from embedding_lib.backends.sizing import count_parts, csr_bytes, indexing_bytes, task_memory
+from embedding_lib.backends.spark.frames import received, run_tasks, shipped
+from embedding_lib.backends.spark.jvm import driver_resources
+from embedding_lib.backends.spark.session import Cluster, executor_resources
+from embedding_lib.graph.stored import load_csr
 from embedding_lib.kernels.compiling import Bools
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.walks import WalkRule, make_walks
-from embedding_lib.partitions.sizing import count_parts, csr_bytes, indexing_bytes, task_room
-from embedding_lib.results.stored_graph import load_csr
-from embedding_lib.runtime.frames import received, run_tasks, shipped
-from embedding_lib.runtime.jvm import training_room
-from embedding_lib.runtime.machine import available_cores, gigabytes
-from embedding_lib.runtime.manifests import Counts, Stage
-from embedding_lib.runtime.progress import log
-from embedding_lib.runtime.sections import WalkSettings
-from embedding_lib.runtime.session import Cluster, executor_room
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import parquet_files
+from embedding_lib.messages.progress import log
+from embedding_lib.settings.schema import Settings
+from embedding_lib.settings.sections import WalkSettings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Counts, Stage
+from embedding_lib.store.tables import parquet_files
 from embedding_lib.walks.sharded import write_sharded
 from embedding_lib.walks.shards import Shard, name_shards, start_nodes, walk_rule, write_in_threads, write_shard
 
@@ -65,11 +65,11 @@ def _choose_parts(spark: SparkSession, graph: Stage, settings: WalkSettings) -> 
     """None to broadcast the graph whole."""
     if settings.strategy == "broadcast":
         return None
-    size, executor = (graph.counts["nodes"], graph.counts["edges"]), executor_room(spark)
+    size, executor = (graph.counts["nodes"], graph.counts["edges"]), executor_resources(spark)
     if settings.strategy == "auto":
         needs = {
-            "an executor": (csr_bytes(*size), executor.cores * task_room(executor)),
-            "the driver": (indexing_bytes(*size), training_room().memory),
+            "an executor": (csr_bytes(*size), executor.cores * task_memory(executor)),
+            "the driver": (indexing_bytes(*size), driver_resources().memory),
         }
         fits = all(needed <= room for needed, room in needs.values())
         why = " and ".join(

@@ -7,7 +7,6 @@ from collections import Counter
 
 import pytest
 
-from embedding_lib.cli.printing import harmless
 from embedding_lib.ingest.sample import reference_lists
 from embedding_lib.ingest.sample_titles import title_of
 from tests.support import command, write_edges
@@ -112,4 +111,4 @@ def test_a_terminal_gets_progress_bars(tmp_path):
 
 
 def test_control_characters_in_a_title_are_shown_not_obeyed():
-    assert harmless("a\x1b[2J\nb") == "a\\x1b[2J\\nb"
+    assert printable("a\x1b[2J\nb") == "a\\x1b[2J\\nb"

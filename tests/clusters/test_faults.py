@@ -14,8 +14,8 @@ import pytest
 
 import embedding_lib as walkvec
 from benchmarks.standalone import running, wait_for
-from embedding_lib.runtime.jars import graphframes_package
-from embedding_lib.runtime.storage import Location
+from embedding_lib.backends.spark.jars import graphframes_package
+from embedding_lib.store.locations import Location
 from tests.clusters.servers import submit
 from tests.conftest import unavailable
 from tests.support import ROOT, command, write_edges

@@ -7,12 +7,12 @@ import pytest
 
 import embedding_lib as walkvec
 from benchmarks.standalone import free_port
-from embedding_lib.runtime import locks
-from embedding_lib.runtime.errors import OutputError
-from embedding_lib.runtime.jars import hadoop_package
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.workspace import Workspace
-from embedding_lib.train.blocks.engine import fit_blocks
+from embedding_lib.backends.spark.jars import hadoop_package
+from embedding_lib.messages.errors import OutputError
+from embedding_lib.models.skipgram.blocks.engine import fit_blocks
+from embedding_lib.store import locks
+from embedding_lib.store.locations import Location
+from embedding_lib.store.workspace import Workspace
 from embedding_lib.walks.sharded import write_sharded
 from tests.clusters.servers import KEY, READER, SECRET
 from tests.support import Tasks, command, stored_walks, write_edges

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import embedding_lib as walkvec
-from embedding_lib.runtime.jars import hadoop_package
+from embedding_lib.backends.spark.jars import hadoop_package
 from tests.clusters.servers import PACKED, SECRET, submit
 from tests.support import ROOT, command, write_edges
 

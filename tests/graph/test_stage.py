@@ -2,7 +2,7 @@ import networkx as nx
 import pytest
 
 import embedding_lib as walkvec
-from embedding_lib.runtime.errors import InputError
+from embedding_lib.messages.errors import InputError
 from tests.support import named_edges, rows, write_edges
 
 

@@ -9,8 +9,8 @@ import embedding_lib as walkvec
 from embedding_lib.ingest.cord19.titles import are_boilerplate, work_id
 from embedding_lib.ingest.sample import reference_lists
 from embedding_lib.ingest.sample_titles import title_of
-from embedding_lib.runtime.errors import InputError, OutputError
-from embedding_lib.runtime.title_keys import title_key
+from embedding_lib.ingest.title_keys import title_key
+from embedding_lib.messages.errors import InputError, OutputError
 from tests.support import rows
 
 SPREAD = "How a virus spreads among urban bats"

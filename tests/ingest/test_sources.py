@@ -7,7 +7,7 @@ import scipy.io
 
 import embedding_lib as walkvec
 from embedding_lib.ingest.tabular import reader
-from embedding_lib.runtime.errors import InputError, LimitError
+from embedding_lib.messages.errors import InputError, LimitError
 from tests.support import named_edges, rows
 
 

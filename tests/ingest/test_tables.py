@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from embedding_lib.ingest.edge_lists import edge_batch, ingest_nodes, plan_edge_list
 from embedding_lib.ingest.tabular import reader, records
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.sections import InputSettings, NodeSettings
-from embedding_lib.runtime.storage import Location
+from embedding_lib.messages.errors import InputError
+from embedding_lib.settings.sections import InputSettings, NodeSettings
+from embedding_lib.store.locations import Location
 
 CLEAN = [("a", "b", None), ("b", "c", None), ("c", "d", None)]
 WEIGHTED = [("a", "b", 1.5), ("b", "c", 1000.0), ("c", "d", 2.0)]

@@ -5,12 +5,12 @@ from scipy.sparse import csr_array
 from sklearn.metrics import normalized_mutual_info_score
 
 import embedding_lib as walkvec
+from embedding_lib.graph.stored import load_csr, load_strengths
+from embedding_lib.messages.errors import InputError, OutputError, SettingsError
 from embedding_lib.models.graph_bert.contexts import contexts_of
 from embedding_lib.models.graph_bert.features import convolve, scaled
-from embedding_lib.node_models import choose_features
-from embedding_lib.results.stored_graph import load_csr, load_strengths
-from embedding_lib.runtime.errors import InputError, OutputError, SettingsError
-from embedding_lib.runtime.settings import Settings, read_changes
+from embedding_lib.models.node_models import choose_features
+from embedding_lib.settings.schema import Settings, read_changes
 from tests.support import command, record, rows, stored_graph, write_edges
 from tests.train.test_engines import COMMUNITIES, same_community_share
 

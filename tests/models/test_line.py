@@ -5,10 +5,10 @@ import pytest
 from sklearn.preprocessing import normalize
 
 import embedding_lib as walkvec
-from embedding_lib.models import line
-from embedding_lib.runtime.errors import SettingsError
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.train.model_file import Checkpoint
+from embedding_lib.messages.errors import SettingsError
+from embedding_lib.models.checkpoints import Checkpoint
+from embedding_lib.models.line import training as line
+from embedding_lib.settings.schema import Settings
 from tests.support import record, stored_graph, write_edges
 from tests.train.test_engines import COMMUNITIES, same_community_share
 

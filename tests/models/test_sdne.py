@@ -3,8 +3,8 @@ import pytest
 from scipy.sparse import csr_array
 
 import embedding_lib as walkvec
-from embedding_lib.runtime.errors import SetupError
-from embedding_lib.runtime.settings import Settings
+from embedding_lib.messages.errors import SetupError
+from embedding_lib.settings.schema import Settings
 from tests.support import command, stored_graph, write_edges
 from tests.train.test_engines import COMMUNITIES, same_community_share
 
@@ -14,7 +14,7 @@ SMALL = {"train": {"model": "sdne", "dim": 16, "threads": 1}, "sdne.hidden": 32}
 def test_the_sparse_loss_is_the_papers_dense_one(neural, monkeypatch):
     import torch
 
-    from embedding_lib.models import sdne
+    from embedding_lib.models.sdne import network as sdne
 
     random = np.random.default_rng(0)
     dense = np.triu(random.uniform(0.5, 2, (30, 30)) * (random.random((30, 30)) < 0.3), 1).astype(np.float32)
@@ -32,9 +32,9 @@ def test_the_sparse_loss_is_the_papers_dense_one(neural, monkeypatch):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(neural, tmp_path, monkeypatch):
-    from embedding_lib.models.sdne import Sdne, train_sdne
+    from embedding_lib.models.sdne.network import Sdne, train_sdne
 
-    monkeypatch.setattr("embedding_lib.models.sdne._SAMPLED_COLUMNS", 50)
+    monkeypatch.setattr("embedding_lib.models.sdne.network._SAMPLED_COLUMNS", 50)
     graph, settings = stored_graph(tmp_path, COMMUNITIES.edges), Settings().changed(SMALL)
     settings, loss, calls = (
         settings.changed({"train.epochs": 2, "train.batch": 50, "train.checkpoint_seconds": 0}),

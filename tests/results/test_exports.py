@@ -9,8 +9,8 @@ from gensim.models import KeyedVectors
 from sklearn.neighbors import NearestNeighbors
 
 import embedding_lib as walkvec
-from embedding_lib.results import exports
-from embedding_lib.runtime.errors import OutputError, SettingsError
+from embedding_lib.commands import export as exports
+from embedding_lib.messages.errors import OutputError, SettingsError
 from tests.support import command, published, rows
 
 PLAIN = ["007", "7", "NA", "박쥐", 'http://x/o#"A"']

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics.pairwise import cosine_similarity
 
+from embedding_lib.ingest.title_keys import title_key
+from embedding_lib.messages.errors import QueryError
 from embedding_lib.results.embeddings import FOLDED, TRAINED, UNREACHED, Among, Embeddings
 from embedding_lib.results.lookup import Names
 from embedding_lib.results.nearest import inverse_lengths, nearest_rows
-from embedding_lib.runtime.errors import QueryError
-from embedding_lib.runtime.title_keys import title_key
 
 TITLES = ["Bats of the Rhône: a survey", "박쥐의 생태", "Twice", "twice!", None, "H1N1 in pigs", "Alone"]
 IDS = ["a", "b", "c", "d", "PMC7", "7", "z"]

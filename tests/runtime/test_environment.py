@@ -4,11 +4,12 @@ import sys
 
 import pytest
 
-from embedding_lib.runtime import connectors, jars, machine
-from embedding_lib.runtime.errors import InputError, SetupError
-from embedding_lib.runtime.sections import SparkSettings
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
+from embedding_lib.backends import machine
+from embedding_lib.backends.spark import connectors, jars
+from embedding_lib.messages.errors import InputError, SetupError
+from embedding_lib.settings.schema import Settings
+from embedding_lib.settings.sections import SparkSettings
+from embedding_lib.store.locations import Location
 from tests.support import command
 
 
@@ -35,11 +36,13 @@ def test_a_containers_limits_are_respected(tmp_path, monkeypatch, membership, fi
         (tmp_path / name).write_text(content)
     monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
-    assert machine.machine_room() == (1, 1 << 20)
+    assert machine.machine_resources() == (1, 1 << 20)
 
 
 def test_a_driver_in_a_container_trains_within_what_was_asked_for_it(java, tmp_path):
-    (tmp_path / "room.py").write_text("from embedding_lib.runtime.jvm import training_room\nprint(*training_room())")
+    (tmp_path / "room.py").write_text(
+        "from embedding_lib.backends.spark.jvm import driver_resources\nprint(*driver_resources())"
+    )
     asked = ["kubernetes.submitInDriver=true", "driver.cores=1", "driver.memory=1g", "driver.memoryOverhead=1024"]
     result = command(*(f"--conf=spark.{conf}" for conf in asked), tmp_path / "room.py", program=["spark-submit"])
     cores, memory = map(int, result.stdout.split()[-2:])

@@ -1,7 +1,7 @@
 import pytest
 
 from embedding_lib import Settings, read_changes
-from embedding_lib.runtime.errors import SettingsError
+from embedding_lib.messages.errors import SettingsError
 from tests.support import ROOT
 
 

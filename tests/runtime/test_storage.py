@@ -1,8 +1,8 @@
 import pyarrow as pa
 import pytest
 
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import count_rows, write_parquet
+from embedding_lib.store.locations import Location
+from embedding_lib.store.tables import count_rows, write_parquet
 
 
 @pytest.fixture(params=["local", "memory"])

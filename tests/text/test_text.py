@@ -10,10 +10,10 @@ from scipy.sparse import load_npz
 
 import embedding_lib as walkvec
 from embedding_lib.ingest.texts import read_texts
-from embedding_lib.runtime.errors import InputError, OutputError
-from embedding_lib.runtime.sections import TextSettings
-from embedding_lib.text.ngrams import count_ngrams
-from embedding_lib.text.words import spaced_words
+from embedding_lib.messages.errors import InputError, OutputError
+from embedding_lib.models.text.ngrams import count_ngrams
+from embedding_lib.models.text.words import spaced_words
+from embedding_lib.settings.sections import TextSettings
 from tests.support import QUICK, command, published, rows
 
 

@@ -9,15 +9,15 @@ import pytest
 from sklearn.preprocessing import normalize
 
 import embedding_lib as walkvec
+from embedding_lib.backends.machine import Resources
+from embedding_lib.backends.sizing import count_parts
 from embedding_lib.kernels.pairs import pairs_of
 from embedding_lib.kernels.walks import Walks
-from embedding_lib.partitions.sizing import count_parts
-from embedding_lib.runtime.errors import DivergedError, LimitError, SettingsError
-from embedding_lib.runtime.machine import Room
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.tables import EDGES, write_parquet
-from embedding_lib.train.blocks.engine import fit_blocks
-from embedding_lib.train.stage import fit, place_the_rest
+from embedding_lib.messages.errors import DivergedError, LimitError, SettingsError
+from embedding_lib.models.skipgram.blocks.engine import fit_blocks
+from embedding_lib.models.skipgram.training import fit, place_the_rest
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.tables import EDGES, write_parquet
 from tests.support import Tasks, stored_walks, write_edges
 from tests.train.test_engines import COMMUNITIES, same_community_share
 
@@ -97,6 +97,6 @@ def test_on_spark_it_publishes_what_its_tasks_give_here(spark, tmp_path):
 
 
 def test_the_number_of_parts_follows_from_an_executors_memory():
-    assert [count_parts(size << 30, Room(4, 8 << 30), "model") for size in (0, 6, 7, 100)] == [4, 4, 8, 64]
+    assert [count_parts(size << 30, Resources(4, 8 << 30), "model") for size in (0, 6, 7, 100)] == [4, 4, 8, 64]
     with pytest.raises(LimitError, match="more memory"):
-        count_parts(1 << 40, Room(4, 8 << 30), "model")
+        count_parts(1 << 40, Resources(4, 8 << 30), "model")

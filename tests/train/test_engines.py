@@ -7,10 +7,10 @@ from scipy.stats import spearmanr
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
-from embedding_lib.runtime.errors import DamagedStageError, DivergedError
-from embedding_lib.train import gensim_engine
-from embedding_lib.train.corpus import Corpus
-from embedding_lib.train.stage import fit
+from embedding_lib.messages.errors import DamagedStageError, DivergedError
+from embedding_lib.models.skipgram import gensim_engine
+from embedding_lib.models.skipgram.training import fit
+from embedding_lib.walks.corpus import Corpus
 from tests.support import stored_walks
 
 COMMUNITIES = nx.planted_partition_graph(6, 40, 0.25, 0.01, seed=1)

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import embedding_lib as walkvec
 from benchmarks.contenders.ours import store_graph, store_walks
-from embedding_lib.runtime.errors import DamagedStageError, SettingsError
-from embedding_lib.runtime.machine import Room
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import parquet_files
+from embedding_lib.backends.machine import Resources
+from embedding_lib.messages.errors import DamagedStageError, SettingsError
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.tables import parquet_files
 from embedding_lib.walks import sharded, shards
 from tests.support import Tasks, write_edges
 
@@ -97,8 +97,8 @@ def test_auto_shards_a_graph_that_an_executor_cannot_hold_and_says_why(spark, tm
         whole = walkvec.run(source, tmp_path / "out", changes, spark=spark, until="walk")["walk"]
         expected = contents(whole.location)
         whole.location.remove()
-        monkeypatch.setattr("embedding_lib.walks.stage.executor_room", lambda _: Room(1, 0))
-        monkeypatch.setattr("embedding_lib.partitions.sizing._LEAST_ROOM", 2000)
+        monkeypatch.setattr("embedding_lib.walks.stage.executor_resources", lambda _: Resources(1, 0))
+        monkeypatch.setattr("embedding_lib.backends.sizing._LEAST_TASK_BYTES", 2000)
         parted = walkvec.run(source, tmp_path / "out", changes, spark=spark, until="walk")["walk"]
     assert "walk: broadcast, because" in caplog.text and "walk: sharded, because" in caplog.text
     assert parted.counts == whole.counts | {"parts": 4}

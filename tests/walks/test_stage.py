@@ -17,7 +17,7 @@ def test_numbers_and_walks_are_the_same_at_any_parallelism_and_row_order(spark, 
     other = spark.newSession()
     other.conf.set("spark.sql.shuffle.partitions", "7")
     other.conf.set("spark.sql.adaptive.enabled", "false")
-    monkeypatch.setattr("embedding_lib.runtime.frames._TASKS_PER_CORE", 0)
+    monkeypatch.setattr("embedding_lib.backends.spark.frames._TASKS_PER_CORE", 0)
     second = walkvec.run(
         write_edges(tmp_path / "2.tsv", edges[::-1]), tmp_path / "2", settings, spark=other, until="walk"
     )

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from embedding_lib.backends.spark.session import Cluster
 from embedding_lib.kernels.anonymous import patterns_of
-from embedding_lib.runtime.errors import LimitError
-from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.whole_graph import anonymous_walks
-from embedding_lib.whole_graph.anonymous_walks import distributions, sample_size
+from embedding_lib.messages.errors import LimitError
+from embedding_lib.models.whole_graph import anonymous_walks
+from embedding_lib.models.whole_graph.anonymous_walks import distributions, sample_size
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
 from tests.support import collection_of
 
 

@@ -7,11 +7,11 @@ import pytest
 
 import embedding_lib as walkvec
 from embedding_lib.ingest.graph_collections import read_collection
+from embedding_lib.messages.errors import GateError, InputError, SettingsError
+from embedding_lib.models.whole_graph.graph2vec import graph2vec
 from embedding_lib.results.fold_scores import cross_validate, on_vectors
-from embedding_lib.runtime.errors import GateError, InputError, SettingsError
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.whole_graph.graph2vec import graph2vec
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
 from tests.support import collection_of, command, write_edges
 
 TU = {
@@ -118,7 +118,7 @@ def test_diffpool_is_not_scored_on_labels_that_it_has_seen(neural, families, tmp
     trained_on = []
     with pytest.MonkeyPatch.context() as patch:
         spy = lambda collection, graphs, *_: trained_on.append(set(graphs)) or (None, np.zeros(62, int))  # noqa: E731
-        patch.setattr("embedding_lib.whole_graph.diffpool.fit_diffpool", spy)
+        patch.setattr("embedding_lib.models.whole_graph.diffpool.fit_diffpool", spy)
         assert walkvec.evaluate(tmp_path / "out")["graph_classification"]["accuracy"] == 0.5
     assert [len(graphs) for graphs in trained_on] == [54] * 10 and not set.intersection(*trained_on)
 

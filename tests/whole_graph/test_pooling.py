@@ -3,7 +3,7 @@ import pytest
 from sklearn.preprocessing import normalize
 
 import embedding_lib as walkvec
-from embedding_lib.runtime.errors import OutputError
+from embedding_lib.messages.errors import OutputError
 from tests.support import QUICK, command, published, write_edges
 from tests.train.test_engines import COMMUNITIES
 

@@ -6,16 +6,16 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from embedding_lib.backends.spark.frames import read_frame, run_tasks, table_frame, write_frame
 from embedding_lib.ingest.cord19.papers import Paper, group_papers, papers_by_work, read_listings
 from embedding_lib.ingest.cord19.parses import REFERENCES, Bundle, Parse, Parsed, parse_bundle
 from embedding_lib.ingest.cord19.release import Release
 from embedding_lib.ingest.cord19.twins import pair_twins, shared_references
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.frames import read_frame, run_tasks, table_frame, write_frame
-from embedding_lib.runtime.manifests import SCRATCH, Counts
-from embedding_lib.runtime.progress import log
-from embedding_lib.runtime.storage import File, Location
-from embedding_lib.runtime.tables import CORPUS_FACTS, CORPUS_NODES, read_folder, write_parquet
+from embedding_lib.messages.errors import InputError
+from embedding_lib.messages.progress import log
+from embedding_lib.store.locations import File, Location
+from embedding_lib.store.manifests import SCRATCH, Counts
+from embedding_lib.store.tables import CORPUS_FACTS, CORPUS_NODES, read_folder, write_parquet
 
 
 def ingest_corpus(spark: SparkSession, name: str, files: list[File], max_skipped: float, folder: Location) -> Counts:

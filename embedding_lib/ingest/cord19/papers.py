@@ -9,10 +9,10 @@ from embedding_lib.ingest.cord19.parses import YEARS, Parse
 from embedding_lib.ingest.cord19.titles import are_boilerplate, work_id
 from embedding_lib.ingest.tabular.columns import Column, plain_name
 from embedding_lib.ingest.tabular.reader import read_blocks
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.sections import TableSettings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.title_keys import title_key
+from embedding_lib.ingest.title_keys import title_key
+from embedding_lib.messages.errors import InputError
+from embedding_lib.settings.sections import TableSettings
+from embedding_lib.store.locations import Location
 
 SPECIFIC_KEY_BYTES = 24  # a shorter title, such as "Viral pneumonia", is often that of several works
 

@@ -10,9 +10,9 @@ import msgspec
 import pyarrow as pa
 
 from embedding_lib.ingest.cord19.titles import are_boilerplate, work_id
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import read_batches, write_parquet
-from embedding_lib.runtime.title_keys import title_key
+from embedding_lib.ingest.title_keys import title_key
+from embedding_lib.store.locations import Location
+from embedding_lib.store.tables import read_batches, write_parquet
 
 PACKED = pa.schema([("name", pa.string()), ("content", pa.large_binary())])
 REFERENCES = pa.schema([("parse", pa.int64()), ("work", pa.string()), ("spelling", pa.string()), ("year", pa.int32())])

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from embedding_lib.ingest.cord19.parses import PACKED, Bundle
 from embedding_lib.ingest.tabular.records import undamaged
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.storage import File, Location
-from embedding_lib.runtime.tables import write_parquet
+from embedding_lib.messages.errors import InputError
+from embedding_lib.messages.progress import progress
+from embedding_lib.store.locations import File, Location
+from embedding_lib.store.tables import write_parquet
 
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".zip")
 _BUNDLE_BYTES = 64 << 20

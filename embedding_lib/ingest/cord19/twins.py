@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from embedding_lib.ingest.cord19.papers import SPECIFIC_KEY_BYTES
 from embedding_lib.ingest.cord19.parses import Parse
-from embedding_lib.runtime.title_keys import title_key
+from embedding_lib.ingest.title_keys import title_key
 
 _MOST_CITERS = 50  # a work that many cite says little, and would make the join quadratic
 _FEWEST_SHARED = 10

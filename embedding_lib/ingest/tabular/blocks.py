@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from embedding_lib.ingest.tabular.records import SPREADSHEET_ERROR
-from embedding_lib.runtime.errors import InputError
+from embedding_lib.messages.errors import InputError
 
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _LARGEST_EXACT_FLOAT = 2**53

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.sections import ColumnChoice, InputSettings
+from embedding_lib.messages.errors import InputError
+from embedding_lib.settings.sections import ColumnChoice, InputSettings
 
 ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "paperid", "userid", "key")
 GRAPH_NAMES = ("graph", "graphid", "network", "networkid", "molecule", "moleculeid")

@@ -8,9 +8,9 @@ from itertools import dropwhile, islice
 
 from embedding_lib.ingest.tabular.columns import Column, find_columns, is_known_name, plain_name
 from embedding_lib.ingest.tabular.records import SPACES, Dialect, open_text, read_lines, read_rows
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.sections import TableSettings
-from embedding_lib.runtime.storage import Location
+from embedding_lib.messages.errors import InputError
+from embedding_lib.settings.sections import TableSettings
+from embedding_lib.store.locations import Location
 
 _SAMPLE_CHARACTERS = 1 << 16
 _SAMPLE_ROWS = 500

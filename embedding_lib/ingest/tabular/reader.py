@@ -14,11 +14,11 @@ from embedding_lib.ingest.tabular.blocks import Block
 from embedding_lib.ingest.tabular.columns import Column, find_columns, is_known_name, plain_name
 from embedding_lib.ingest.tabular.layout import Layout, sniff_layout
 from embedding_lib.ingest.tabular.records import SPACES, Rows, check_comments, open_text, read_rows, undamaged
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.progress import log
-from embedding_lib.runtime.sections import TableSettings
-from embedding_lib.runtime.storage import File, Location
-from embedding_lib.runtime.tables import open_parquet
+from embedding_lib.messages.errors import InputError
+from embedding_lib.messages.progress import log
+from embedding_lib.settings.sections import TableSettings
+from embedding_lib.store.locations import File, Location
+from embedding_lib.store.tables import open_parquet
 
 PIECE_BYTES = 16 << 20
 

@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from embedding_lib.runtime.errors import InputError
-from embedding_lib.runtime.storage import Location
+from embedding_lib.messages.errors import InputError
+from embedding_lib.store.locations import Location
 
 LONGEST_LINE = 1 << 26  # characters; an adjacency list with a million neighbours on a line needs a tenth of it
 SPACES = " "  # as a delimiter: any run of spaces and tabs

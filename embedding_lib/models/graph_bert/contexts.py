@@ -7,18 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from embedding_lib.backends.spark.frames import received, run_tasks, shipped
+from embedding_lib.backends.spark.session import Cluster
+from embedding_lib.graph.stored import load_csr, load_strengths
 from embedding_lib.kernels.compiling import Doubles
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.intimacy import Contexts, find_contexts
-from embedding_lib.results.stored_graph import load_csr, load_strengths
-from embedding_lib.runtime.errors import DamagedStageError
-from embedding_lib.runtime.frames import received, run_tasks, shipped
-from embedding_lib.runtime.manifests import Counts, Stage
-from embedding_lib.runtime.sections import BertSettings
-from embedding_lib.runtime.session import Cluster
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.runtime.tables import CONTEXTS, count_rows, read_folder, write_parquet
+from embedding_lib.messages.errors import DamagedStageError
+from embedding_lib.settings.schema import Settings
+from embedding_lib.settings.sections import BertSettings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Counts, Stage
+from embedding_lib.store.tables import CONTEXTS, count_rows, read_folder, write_parquet
 
 _SHARD_NODES = 1 << 14
 _TOLERANCE = 1e-2  # by default, over the context's size: a larger context reaches fainter nodes

@@ -9,13 +9,13 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
+from embedding_lib.graph.stored import load_adjacency, load_csr
 from embedding_lib.kernels.compiling import Floats, Longs
 from embedding_lib.kernels.intimacy import ABSENT, Contexts
 from embedding_lib.models.graph_bert.features import convolve, roles
 from embedding_lib.models.neural import DEVICE, Indices, SparseRows, batches, tensor
-from embedding_lib.results.stored_graph import load_adjacency, load_csr
-from embedding_lib.runtime.manifests import Stage
-from embedding_lib.runtime.settings import Settings
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.manifests import Stage
 
 _TOKENS_AT_ONCE = 1 << 14
 _OWN_INTIMACY = 0.2  # about a node's with itself

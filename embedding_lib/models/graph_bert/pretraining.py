@@ -11,10 +11,10 @@ from embedding_lib.kernels.compiling import Floats
 from embedding_lib.kernels.intimacy import ABSENT
 from embedding_lib.models.graph_bert.network import GraphBert, Inputs
 from embedding_lib.models.neural import DEVICE, Indices, fit_epochs, seeded, tensor
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.runtime.storage import Location
-from embedding_lib.train.averaging import LENGTH, to_unit_length
-from embedding_lib.train.schedule import choose_epochs
+from embedding_lib.models.schedule import choose_epochs
+from embedding_lib.models.skipgram.averaging import LENGTH, to_unit_length
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
 
 _RATE = 0.01
 _VISITS, _MOST_EPOCHS = 30_000, 200

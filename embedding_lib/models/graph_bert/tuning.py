@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from embedding_lib.kernels.compiling import Floats, Longs
+from embedding_lib.messages.progress import progress
 from embedding_lib.models.graph_bert.network import GraphBert, Inputs
 from embedding_lib.models.graph_bert.pretraining import new_optimiser, pretraining_loss
 from embedding_lib.models.neural import DEVICE, Indices, batches, keep_best, seeded, step, tensor
-from embedding_lib.runtime.progress import progress
-from embedding_lib.runtime.settings import Settings
-from embedding_lib.train.schedule import choose_epochs
+from embedding_lib.models.schedule import choose_epochs
+from embedding_lib.settings.schema import Settings
 
 _RATE = 0.01
 _CLASSIFYING = 500_000, 150  # by default: the nodes to see in all, and the most epochs

@@ -10,15 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from plotly.offline import get_plotlyjs
 
+from embedding_lib.graph.stored import load_csr
 from embedding_lib.kernels.csr import Csr
+from embedding_lib.messages.progress import counted
 from embedding_lib.results.embeddings import TRAINED, UNREACHED, Among, Embeddings
 from embedding_lib.results.node_facts import count_degrees
 from embedding_lib.results.report import charts, layouts, summary
-from embedding_lib.results.stored_graph import load_csr
 from embedding_lib.results.stored_scores import read_scores, score_table
-from embedding_lib.runtime.progress import counted
-from embedding_lib.runtime.settings import Settings, flatten
-from embedding_lib.runtime.storage import Location
+from embedding_lib.settings.schema import Settings, flatten
+from embedding_lib.store.locations import Location
 
 _MARK = b'<meta name="generator" content="walkvec">'
 _METHOD = (

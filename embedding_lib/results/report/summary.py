@@ -1,8 +1,8 @@
 """The report's tables: what each stage did, and what was dropped on the way."""
 
-from embedding_lib.results.published import Published
-from embedding_lib.runtime.manifests import Stage
-from embedding_lib.runtime.sections import GraphSettings
+from embedding_lib.settings.sections import GraphSettings
+from embedding_lib.store.manifests import Stage
+from embedding_lib.store.published import Published
 
 _REASONS = {
     "skipped_files": ("files", "unreadable, and within input.max_skipped"),

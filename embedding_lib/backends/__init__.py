@@ -1,0 +1,1 @@
+"""Where tasks and queries run: in this process, or on Spark."""

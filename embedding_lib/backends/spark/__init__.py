@@ -1,0 +1,1 @@
+"""The Spark backend, and all that knows of JVMs, JARs and connectors."""

@@ -1,0 +1,90 @@
+"""The stored graph, cut by ranges of source nodes into CSRs. Node numbers are in random order, so parts are even."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from embedding_lib.backends.rounds import Rounds
+from embedding_lib.kernels.csr import Csr, index_arcs
+from embedding_lib.kernels.routing import route
+from embedding_lib.store.exchange import Outbox, inbox, load_array, save_array
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Stage
+from embedding_lib.store.tables import EDGES, parquet_files, read_batches
+
+_ARC = np.dtype([("src", "i4"), ("dst", "i4"), ("weight", "f8")])
+_ARRAYS = Csr._fields[:3]
+_BATCH_EDGES = 1 << 17
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Nodes cut into `count` ranges of `size`. The last ones may be short, or empty."""
+
+    nodes: int
+    count: int
+
+    @property
+    def size(self) -> int:
+        return -(-self.nodes // self.count)
+
+    def first(self, number: int) -> int:
+        return min(number * self.size, self.nodes)
+
+    def rows(self, number: int) -> int:
+        return self.first(number + 1) - self.first(number)
+
+
+@dataclass(frozen=True)
+class GraphParts:
+    ranges: Ranges
+    folder: Location
+    linked: tuple[int, ...]  # how many nodes of each part have a way out
+
+    def load(self, number: int) -> Csr:
+        offsets, targets, cumulative = (load_array(self.folder / f"{name}-{number}.npy") for name in _ARRAYS)
+        return Csr(offsets, targets, cumulative, self.ranges.first(number))
+
+
+def split_graph(rounds: Rounds, graph: Stage, count: int, *, directed: bool, unpruned: bool = False) -> GraphParts:
+    """The `unpruned` graph also has the dropped edges, and no weights."""
+    name, ranges = "unpruned" if unpruned else "graph", Ranges(graph.counts["nodes"], count)
+    files = [file for table in ("edges", "dropped")[: 1 + unpruned] for file in parquet_files(graph.location / table)]
+    boxes = [rounds.folder / f"{name}-arcs" / f"{number}.arrow" for number in range(len(files))]
+    sending = partial(_send_arcs, ranges=ranges, directed=directed)
+    sent = rounds.run(f"{name}-arcs", sending, list(zip(files, boxes, strict=True)))
+    weighted = not unpruned and len({weight for task in sent for weight in task["extremes"]}) > 1
+    arcs = np.sum([task["counts"] for task in sent], axis=0).tolist()
+    indexing = partial(_index_part, boxes=boxes, ranges=ranges, weighted=weighted, folder=rounds.folder / name)
+    linked = rounds.run(name, indexing, list(enumerate(arcs)))
+    rounds.forget(f"{name}-arcs")
+    return GraphParts(ranges, rounds.folder / name, tuple(linked))
+
+
+def _send_arcs(work: tuple[Location, Location], ranges: Ranges, directed: bool) -> dict[str, Any]:
+    extremes: list[float] = []
+    with Outbox(work[1], _ARC, ranges.count) as outbox:
+        for batch in read_batches([work[0]], _BATCH_EDGES):
+            src, dst, weights = (batch[name].to_numpy() for name in EDGES.names)
+            extremes = [min([*extremes, weights.min()]), max([*extremes, weights.max()])]
+            for ends in [(src, dst)] if directed else [(src, dst), (dst, src)]:
+                arcs = np.empty(len(batch), _ARC)
+                arcs["src"], arcs["dst"], arcs["weight"] = *ends, weights
+                outbox.add(route(arcs, ends[0] // np.int32(ranges.size), ranges.count))
+    return {"counts": outbox.counts, "extremes": extremes}
+
+
+def _index_part(work: tuple[int, int], boxes: list[Location], ranges: Ranges, weighted: bool, folder: Location) -> int:
+    (number, count), first = work, 0
+    rows, targets, weights = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count * weighted)
+    for arcs in inbox(boxes, _ARC, number, ranges.count):
+        some = slice(first, first := first + len(arcs))
+        rows[some], targets[some] = arcs["src"] - ranges.first(number), arcs["dst"]
+        if weighted:
+            weights[some] = arcs["weight"]
+    part = index_arcs((ranges.rows(number), ranges.nodes), rows, targets, weights if weighted else None)
+    for name in _ARRAYS:
+        save_array(folder / f"{name}-{number}.npy", getattr(part, name))
+    return int(np.count_nonzero(np.diff(part.offsets)))

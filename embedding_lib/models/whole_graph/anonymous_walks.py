@@ -1,0 +1,92 @@
+"""A graph as the distribution of its anonymous walks."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from embedding_lib.backends.spark.session import Cluster
+from embedding_lib.kernels.anonymous import new_walker, patterns_of, sample_patterns, sum_patterns
+from embedding_lib.kernels.compiling import Doubles, Floats
+from embedding_lib.kernels.csr import Csr
+from embedding_lib.messages.errors import LimitError
+from embedding_lib.messages.progress import progress
+from embedding_lib.models.whole_graph.collection import Collection
+from embedding_lib.settings.schema import Settings
+from embedding_lib.store.exchange import load_array, save_array
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Counts
+
+MOST_EXACT_WALKS = 10**10  # in one graph
+
+_FEW_WALKS = 1 << 28  # in all: threads are done with fewer before Spark would have started
+_TASK_WALKS, _TASK_FLOATS = 1 << 24, 1 << 24
+
+
+def sample_size(patterns: int, error: float, confidence: float) -> int:
+    """After this many walks, the shares are off by more than `error` in all with a chance of at most `confidence`."""
+    return math.ceil(2 / error**2 * (math.log(2**patterns - 2) - math.log(confidence)))
+
+
+def count_walks(collection: Collection, steps: int) -> Doubles:
+    walks = np.ones(len(collection.owners))
+    for _ in range(steps):
+        walks = collection.adjacency @ walks
+    return np.bincount(collection.owners, walks, len(collection)).astype(np.float64)
+
+
+def distributions(
+    collection: Collection, settings: Settings, cluster: Cluster, scratch: Location
+) -> tuple[Floats, Counts]:
+    """A row for each graph, and a column for each pattern. By default it is exact where that is the cheaper way."""
+    wanted, patterns = settings.graphs, patterns_of(settings.graphs.steps).total
+    walks, samples = count_walks(collection, wanted.steps), sample_size(patterns, wanted.error, wanted.confidence)
+    exact = (
+        (walks <= samples * wanted.steps) if wanted.exact is None else np.full(len(walks), wanted.exact) | (walks == 0)
+    )
+    if walks[exact].max(initial=0) > MOST_EXACT_WALKS:
+        raise LimitError(
+            f"A graph has {walks.max():.2g} walks, and the limit for an exact distribution is {MOST_EXACT_WALKS:.0e}. "
+            "Lower graphs.steps, or unset graphs.exact."
+        )
+    costs = np.where(exact, walks / wanted.steps, samples)
+    tasks = np.cumsum(costs / _TASK_WALKS + patterns / _TASK_FLOATS).astype(int)
+    spans = [range(*ends) for ends in pairwise([0, *np.flatnonzero(np.diff(tasks)) + 1, len(tasks)])]
+    arrays, vectors = [*collection.graph[:2], *collection.starts, exact], np.empty((len(walks), patterns), np.float32)
+    if costs.sum() <= _FEW_WALKS:
+        with ThreadPoolExecutor(settings.train.threads) as pool, progress("walking"):
+            for span, rows in zip(spans, pool.map(partial(_rows, arrays, settings, samples), spans), strict=True):
+                vectors[span] = rows
+    else:
+        from embedding_lib.backends.spark.frames import run_tasks, shipped
+
+        files = [scratch / f"{span.start}.npy" for span in spans]
+        with shipped(cluster.spark, arrays) as names:
+            task = partial(_task, names=names, settings=settings, samples=samples)
+            run_tasks(cluster.spark, "walking", task, list(zip(spans, files, strict=True)))
+        for span, file in zip(spans, files, strict=True):
+            vectors[span] = load_array(file)
+    return vectors, {"exact_graphs": int(exact.sum()), "walks_in_a_sample": samples * int(not exact.all())}
+
+
+def _task(work: tuple[range, Location], names: list[str], settings: Settings, samples: int) -> None:
+    from embedding_lib.backends.spark.frames import received
+
+    save_array(work[1], _rows(received(names), settings, samples, work[0]))
+
+
+def _rows(arrays: list[Any], settings: Settings, samples: int, span: range) -> Floats:
+    (offsets, targets, starts, bounds, exact), steps = arrays, settings.graphs.steps
+    graph, patterns = Csr(offsets, targets, np.empty(0)), patterns_of(steps)
+    walker, rows = new_walker(graph, patterns), np.zeros((len(span), patterns.total))
+    path, chances = np.empty((steps, 4), np.int64), np.empty(steps)
+    for number, shares in zip(span, rows, strict=True):
+        own = starts[bounds[number] : bounds[number + 1]]
+        if exact[number]:
+            sum_patterns(graph, patterns, own, walker, path, chances, shares)
+        else:
+            sample_patterns(graph, patterns, own, samples, hash((settings.seed, number)), walker, shares)
+    return rows.astype(np.float32)

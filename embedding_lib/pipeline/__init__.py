@@ -1,0 +1,1 @@
+"""What a stage is, and the life cycle that every run shares."""

@@ -1,1 +1,0 @@
-"""Settings, storage, table schemas, manifests, the Spark session, errors and progress."""

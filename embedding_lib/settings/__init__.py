@@ -1,0 +1,1 @@
+"""The settings: their defaults, changes to them, and those that earlier versions stored."""

@@ -1,0 +1,1 @@
+"""Locations, the workspace, locks, manifests, stored tables and published files."""

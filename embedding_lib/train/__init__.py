@@ -1,1 +1,0 @@
-"""The train stage: walks in, one vector for each node out."""

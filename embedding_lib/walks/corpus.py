@@ -1,0 +1,95 @@
+"""The walk shards as a stream. Nothing here holds more than a row group for each thread."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from threading import Event, Lock
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from embedding_lib.backends.machine import available_cores
+from embedding_lib.kernels.compiling import Ints, Longs, kernel
+from embedding_lib.kernels.walks import Walks
+from embedding_lib.messages.errors import DamagedStageError
+from embedding_lib.store.locations import Location
+from embedding_lib.store.tables import count_values, open_parquet, parquet_files
+
+Result = TypeVar("Result")
+
+_COUNTERS_BYTES = 1 << 28  # for all threads together
+
+
+class Corpus:
+    """Pass number n reads shard n modulo their number."""
+
+    def __init__(self, folder: Location, nodes: int, threads: int | None) -> None:
+        self.shards = parquet_files(folder)
+        self.nodes, self.threads = nodes, threads or available_cores()
+
+    def tokens_in(self, number: int) -> int:
+        return count_values(self.shards[number % len(self.shards)])
+
+    def read(self, number: int) -> Iterator[Walks]:
+        shard = self.shards[number % len(self.shards)]
+        try:
+            with open_parquet(shard) as file:
+                for group in range(file.num_row_groups):
+                    for column in file.read_row_group(group, use_threads=False)["walk"].chunks:
+                        walks = Walks(column.values.to_numpy(), column.offsets.to_numpy())
+                        if walks.nodes.view(np.uint32).max() >= self.nodes:  # kernels do not check their indices
+                            raise pa.ArrowInvalid("it names a node that does not exist")
+                        yield walks
+        except (pa.ArrowInvalid, OSError) as error:
+            raise DamagedStageError(f"Cannot read {shard} ({error}). If it is damaged, delete it and rerun.") from None
+
+    def share(
+        self, threads: int, passes: Iterator[int], consume: Callable[[Iterator[tuple[int, Walks]]], Result]
+    ) -> list[Result]:
+        """Call `consume` in each thread. Between them they get every row group of these passes, each with a number."""
+        lock, stop = Lock(), Event()
+
+        def stream() -> Iterator[tuple[int, Walks]]:
+            while True:
+                with lock:
+                    number = next(passes, None)
+                if number is None:
+                    return
+                for group, walks in enumerate(self.read(number)):
+                    if stop.is_set():
+                        return
+                    yield number << 16 | group, walks
+
+        with ThreadPoolExecutor(threads) as pool:
+            running = [pool.submit(consume, stream()) for _ in range(threads)]
+            for task in running:
+                task.add_done_callback(lambda done: stop.set() if done.exception() else None)
+            try:
+                return [task.result() for task in running]
+            finally:
+                stop.set()
+
+    def count_visits(self) -> Longs:
+        def count(stream: Iterator[tuple[int, Walks]]) -> Longs:
+            visits = np.zeros(self.nodes, np.int64)
+            for _, walks in stream:
+                _tally(walks.nodes, visits)
+            return visits
+
+        threads = max(1, min(self.threads, _COUNTERS_BYTES // (8 * self.nodes)))
+        return np.asarray(sum(self.share(threads, iter(range(len(self.shards))), count)))
+
+
+def cut(walks: Walks, tokens: int) -> Iterator[tuple[int, Walks]]:
+    """Runs of whole walks, each of at most `tokens` nodes and one more walk."""
+    marks = np.arange(walks.offsets[0], walks.offsets[-1], tokens, dtype=np.int32)
+    cuts = np.unique([*np.searchsorted(walks.offsets, marks), len(walks.offsets) - 1]).tolist()
+    for first, end in pairwise(cuts):
+        yield first, Walks(walks.nodes, walks.offsets[first : end + 1])
+
+
+@kernel
+def _tally(nodes: Ints, visits: Longs) -> None:
+    for node in nodes:
+        visits[np.uint32(node)] += 1
