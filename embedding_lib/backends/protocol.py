@@ -54,9 +54,6 @@ class Queries(Protocol):
     def write(self, table: Table, folder: Location) -> int:
         """Store a table as Parquet files. Returns the number of rows."""
 
-    def analytics(self) -> Analytics:
-        """The backend's graph library."""
-
 
 class Backend(Protocol):
     """It starts nothing until it is first used, so a run that reuses every stage costs no start-up."""

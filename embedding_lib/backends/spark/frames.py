@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pyspark import SparkFiles
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
 from embedding_lib.backends.spark.connectors import hadoop_url
 from embedding_lib.messages.errors import WalkvecError
@@ -28,11 +29,16 @@ Work = TypeVar("Work")
 Result = TypeVar("Result")
 
 _TASKS_PER_CORE = 4
+_FILE_ROWS = 1 << 22
 
 
 def read_frame(spark: SparkSession, folder: Location, schema: pa.Schema) -> DataFrame:
+    return _read(spark, folder, from_arrow_schema(schema))
+
+
+def _read(spark: SparkSession, folder: Location, schema: StructType) -> DataFrame:
     literal = spark.read.option("__globPaths__", "false")  # or brackets and braces in OUTPUT would be a pattern
-    return literal.schema(from_arrow_schema(schema)).parquet(hadoop_url(spark, folder))
+    return literal.schema(schema).parquet(hadoop_url(spark, folder))
 
 
 def table_frame(spark: SparkSession, table: pa.Table, scratch: Location) -> DataFrame:
@@ -44,8 +50,19 @@ def table_frame(spark: SparkSession, table: pa.Table, scratch: Location) -> Data
 def write_frame(frame: DataFrame, folder: Location) -> int:
     """Returns the number of rows written."""
     with progress(f"writing {folder.name}"):
-        frame.write.option("parquet.enable.dictionary", "false").parquet(hadoop_url(frame.sparkSession, folder))
+        _write(frame, folder)
     return sum(map(count_rows, parquet_files(folder)))
+
+
+def stored_frame(frame: DataFrame, folder: Location) -> DataFrame:
+    """The same rows, computed now and read from `folder` from then on."""
+    _write(frame, folder)
+    return _read(frame.sparkSession, folder, frame.schema)
+
+
+def _write(frame: DataFrame, folder: Location) -> None:
+    writer = frame.write.option("parquet.enable.dictionary", "false")
+    writer.option("maxRecordsPerFile", _FILE_ROWS).parquet(hadoop_url(frame.sparkSession, folder))
 
 
 def run_tasks(
@@ -117,7 +134,14 @@ def shipped(spark: SparkSession, arrays: list[Any]) -> Iterator[list[str]]:
     finally:
         for path in paths:
             for copy in (path, Path(SparkFiles.get(path.name))):
-                copy.write_bytes(b"")
+                _replace_with_empty(copy)
+
+
+def _replace_with_empty(file: Path) -> None:
+    """By a rename: a worker that has the file mapped would be killed by SIGBUS if it were truncated."""
+    empty = file.with_suffix(".empty")
+    empty.touch()
+    empty.replace(file)
 
 
 def received(names: list[str]) -> list[NDArray[Any]]:

@@ -1,7 +1,7 @@
 """The driver's JVM: starting one, and the room that it leaves for training when spark-submit has started it."""
 
 import os
-import pwd
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,12 +11,13 @@ import psutil
 
 from embedding_lib.backends.machine import Resources, machine_resources, total_memory
 from embedding_lib.backends.spark import jars
+from embedding_lib.backends.spark.submission import is_submitted
 from embedding_lib.messages.errors import SetupError
 from embedding_lib.settings.sections import SparkSettings
 
-
-def is_submitted() -> bool:
-    return "PYSPARK_GATEWAY_PORT" in os.environ
+_NO_MEMORY = re.compile(
+    r"Could not (reserve|allocate)|insufficient memory|Cannot allocate memory|OutOfMemoryError|heap size|Too small"
+)
 
 
 def launch_jvm(settings: SparkSettings, wanted: dict[str, str]) -> Any:
@@ -27,7 +28,10 @@ def launch_jvm(settings: SparkSettings, wanted: dict[str, str]) -> Any:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which(str(Path(home, "bin", "java")) if home else "java"):
         where = f"JAVA_HOME ({home}) holds no Java" if home else "Java was not found"
-        raise SetupError(f"{where}. Spark needs Java 17: install it, or point JAVA_HOME at it.")
+        raise SetupError(
+            f"{where}. Spark needs Java 17: install it, or point JAVA_HOME at it. "
+            "Or set backend=embedded, which runs on this machine without Java."
+        )
     conf = SparkConf(loadDefaults=False)
     if settings.memory or not jars.is_configured("spark.driver.memory", "--driver-memory"):
         conf.set("spark.driver.memory", settings.memory or f"{max(1024, total_memory() // 3 >> 20)}m")
@@ -78,6 +82,8 @@ def size_setting(conf: Any, key: str, default: int) -> int:
 
 def _home_is_writable() -> bool:
     """Java takes the home folder from the list of users, not from HOME."""
+    import pwd  # which Windows lacks
+
     try:
         return os.access(pwd.getpwuid(os.getuid()).pw_dir, os.W_OK)
     except KeyError:
@@ -89,4 +95,10 @@ def _why_no_jvm(chatter: str, wanted: dict[str, str]) -> str:
         advice = jars.graphframes_advice() if "graphframes" in packages else "Put its JARs in Spark's jars folder."
         return f"Could not download {packages}. {advice}"
     lines = [line.strip() for line in chatter.splitlines() if line.strip() and not line.startswith("\t")]
-    return f"Spark did not start (it needs Java 17 or 21): {' '.join(lines[-2:])}"
+    if short := [line for line in lines if _NO_MEMORY.search(line)]:
+        return (
+            f"Spark's JVM could not get its memory: {short[0].strip('# .')}. "
+            "Set spark.memory to what this machine can give, such as 2g, or set backend=embedded."
+        )
+    advice = " (it needs Java 17 or 21)" if "UnsupportedClassVersion" in chatter or "Unrecognized" in chatter else ""
+    return f"Spark did not start{advice}: {' '.join(lines[-2:])}"

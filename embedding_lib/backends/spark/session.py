@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from embedding_lib.backends.machine import Resources, available_cores, total_memory
 from embedding_lib.backends.spark import connectors, jars
-from embedding_lib.backends.spark.jvm import container_bytes, is_submitted, launch_jvm, size_setting
+from embedding_lib.backends.spark.jvm import container_bytes, launch_jvm, size_setting
+from embedding_lib.backends.spark.submission import is_submitted, is_yarn_driver
 from embedding_lib.messages.errors import SetupError
 from embedding_lib.messages.failures import explain
 from embedding_lib.settings.sections import SparkSettings
@@ -46,8 +47,8 @@ class Cluster:
         self._undo = ExitStack()
 
     def __enter__(self) -> "Cluster":
-        if is_submitted() and "SPARK_YARN_STAGING_DIR" in os.environ:
-            self.check()  # YARN fails an application whose driver makes no context, even one with nothing to do
+        if is_yarn_driver():
+            self.check()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:

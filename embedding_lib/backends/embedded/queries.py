@@ -1,0 +1,120 @@
+"""Queries on DuckDB. A `Table` is the name of a view or of a temporary table."""
+
+import glob
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+
+from embedding_lib.backends.embedded.database import Database, open_database
+from embedding_lib.backends.machine import Resources
+from embedding_lib.backends.protocol import Queries, Table
+from embedding_lib.messages.progress import progress
+from embedding_lib.store.locations import Location
+from embedding_lib.store.tables import parquet_files, write_parquet
+
+_ROW_GROUP = 1 << 17
+_FILE_ROWS = 1 << 20
+
+
+@contextmanager
+def open_queries(resources: Resources) -> Iterator[Queries]:
+    with open_database(resources) as database:
+        yield EmbeddedQueries(database)
+
+
+class EmbeddedQueries:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._connection = database.connection
+        self._names = (f"t{number}" for number in count())
+
+    def read(self, folder: Location, schema: pa.Schema) -> Table:
+        empty = self.from_arrow(schema.empty_table())
+        paths = [_text(glob.escape(path)) for path in self._local_paths(folder)]
+        if not paths:
+            return empty
+        types = self._connection.sql(f"FROM {empty}").types
+        columns = [
+            f"CAST({_name(name)} AS {kind}) AS {_name(name)}" for name, kind in zip(schema.names, types, strict=True)
+        ]
+        files = f"read_parquet([{', '.join(paths)}], hive_partitioning = false)"
+        return self._create("VIEW", f"SELECT {', '.join(columns)} FROM {files}")
+
+    def from_arrow(self, table: pa.Table) -> Table:
+        rows = self._connection.from_arrow(table)
+        name = next(self._names)
+        self._database.run(lambda: rows.create(name))
+        return Table(name)
+
+    def sql(self, text: str, **tables: Table) -> Table:
+        return self._create("VIEW", text.format(**tables))
+
+    def cache(self, table: Table) -> Table:
+        return self._create("TABLE", f"FROM {table}")
+
+    def collect(self, table: Table) -> list[tuple[Any, ...]]:
+        return self._database.run(lambda: self._connection.execute(f"FROM {table}").fetchall())
+
+    def write(self, table: Table, folder: Location) -> int:
+        with progress(f"writing {folder.name}"):
+            return self._database.run(lambda: _write_files(self._batches(table), folder, self._database.threads))
+
+    def _create(self, kind: str, query: str) -> Table:
+        name = next(self._names)
+        self._database.run(lambda: self._connection.execute(f"CREATE {kind} {name} AS {query}"))
+        return Table(name)
+
+    def _batches(self, table: Table) -> pa.RecordBatchReader:
+        """A sum of integers has 128 bits here and 64 in Spark, so it is narrowed."""
+        rows = self._connection.sql(f"FROM {table}")
+        columns = [
+            f"CAST({name} AS BIGINT) AS {name}" if str(kind) == "HUGEINT" else name
+            for name, kind in zip(map(_name, rows.columns), rows.types, strict=True)
+        ]
+        return rows.project(", ".join(columns)).to_arrow_reader(_ROW_GROUP)
+
+    def _local_paths(self, folder: Location) -> list[str]:
+        """A remote table is downloaded once, however often it is scanned, and by the same driver as any other file."""
+        files = parquet_files(folder)
+        if folder.is_local:
+            return [file.path for file in files]
+        copies = [str(self._database.folder / f"{next(self._names)}.parquet") for _ in files]
+        for file, copy in zip(files, copies, strict=True):
+            file.fs.get_file(file.path, copy)
+        return copies
+
+
+def _write_files(batches: pa.RecordBatchReader, folder: Location, threads: int) -> int:
+    """Each file is encoded on a thread of its own, while the query goes on."""
+    rows = 0
+    pending: deque[Future[int]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for number, groups in enumerate(_fill_files(batches)):
+            if len(pending) == threads:
+                rows += pending.popleft().result()
+            pending.append(pool.submit(write_parquet, folder / f"part-{number:05}.parquet", batches.schema, groups))
+    return rows + sum(future.result() for future in pending)
+
+
+def _fill_files(batches: pa.RecordBatchReader) -> Iterator[list[pa.RecordBatch]]:
+    """The row groups of each file. An empty table has one file."""
+    groups: list[pa.RecordBatch] = []
+    for batch in batches:
+        if sum(map(len, groups)) >= _FILE_ROWS:
+            yield groups
+            groups = []
+        groups.append(batch)
+    yield groups
+
+
+def _name(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def _text(literal: str) -> str:
+    return "'" + literal.replace("'", "''") + "'"
