@@ -4,13 +4,15 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from embedding_lib.messages.errors import DamagedStageError
 from embedding_lib.messages.progress import log
 from embedding_lib.store.locations import Location
+from embedding_lib.store.retries import call_retried
 
-Runner = Callable[[str, Callable[[Any], Any], Sequence[Any]], list[Any]]  # `run_tasks`, given its session
+Runner = Callable[[str, Callable[[Any], Any], Sequence[Any]], list[Any]]  # a backend's `run_tasks`
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -38,8 +40,9 @@ class Rounds:
         return list(json.loads(results))
 
     def unrecorded(self, name: str, function: Callable[[Any], Any], work: Sequence[Any]) -> list[Any]:
+        """Only damage deletes the finished rounds. After any other failure, the next run carries on from them."""
         try:
-            return self.runner(name, function, work)
+            return self.runner(name, partial(_run_task, function), work)
         except DamagedStageError:
             self.folder.remove()  # or every later run would fail on the same file
             raise
@@ -48,3 +51,7 @@ class Rounds:
         """Delete the files of rounds that no later one reads."""
         for name in names:
             (self.folder / name).remove()
+
+
+def _run_task(function: Callable[[Any], Any], piece: Any) -> Any:
+    return call_retried(function, piece)

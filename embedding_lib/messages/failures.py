@@ -15,20 +15,33 @@ def _package(error: BaseException) -> str:
     return type(error).__module__.partition(".")[0]
 
 
-def _reason(error: BaseException) -> str:
-    return " ".join(str(getattr(error, "strerror", None) or error or type(error).__name__).split()).rstrip(".")
+def is_from_storage(error: BaseException) -> bool:
+    return isinstance(error, OSError) or _package(error) in _DRIVERS
+
+
+def reason(error: BaseException) -> str:
+    """Why it failed, on one line."""
+    if _package(error) == "aiohttp" and hasattr(error, "status"):  # its own text has the URL, which may be signed
+        return f"the server answered {error.status} {getattr(error, 'message', '')}".strip()
+    if isinstance(getattr(error, "os_error", None), ConnectionRefusedError):
+        return "the connection was refused"
+    return " ".join(str(getattr(error, "strerror", None) or str(error) or type(error).__name__).split()).rstrip(".")
+
+
+def _is_refusal(error: BaseException) -> bool:
+    denied = getattr(error, "status", None) in (401, 403)
+    return denied or isinstance(error, _REFUSALS) or "Credentials" in type(error).__name__
 
 
 @contextmanager
-def storage_access(attempt: str) -> Iterator[None]:
-    """Report a store's failure as "Cannot `attempt`: why"."""
+def storage_access(attempt: str, *, but: tuple[type[OSError], ...] = ()) -> Iterator[None]:
+    """Report a store's failure as "Cannot `attempt`: why". The errors in `but` are left for the caller."""
     try:
         yield
     except Exception as error:
-        if not isinstance(error, OSError) and _package(error) not in _DRIVERS:
+        if not is_from_storage(error) or isinstance(error, but):
             raise
-        refused = isinstance(error, _REFUSALS) or "Credentials" in type(error).__name__
-        raise (AccessError if refused else StorageError)(f"Cannot {attempt}: {_reason(error)}.") from error
+        raise (AccessError if _is_refusal(error) else StorageError)(f"Cannot {attempt}: {reason(error)}.") from error
 
 
 def explain(error: BaseException | None) -> WalkvecError | None:
@@ -39,7 +52,7 @@ def explain(error: BaseException | None) -> WalkvecError | None:
         return SparkError(f"Spark failed: {root_cause(str(error))}. {_RESUME}")
     if _package(error) in _DRIVERS or (isinstance(error, OSError) and not isinstance(error, _REFUSALS)):
         where = f" at {name}" if (name := getattr(error, "filename", None)) else ""
-        return StorageError(f"The storage failed{where}: {_reason(error)}. {_RESUME}")
+        return StorageError(f"The storage failed{where}: {reason(error)}. {_RESUME}")
     return None
 
 

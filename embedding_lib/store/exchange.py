@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from embedding_lib.messages.errors import DamagedStageError
 from embedding_lib.store.locations import Location
-from embedding_lib.store.tables import open_bytes
+from embedding_lib.store.tables import open_bytes, reporting_damage
 
 Records = NDArray[Any]
 
+_RERUN = "Run the same command again."
 _FEWEST_BYTES, _MOST_BYTES = 8 << 20, 256 << 20  # that an outbox gathers before it writes
 _BATCH_BYTES = 64 << 10  # wanted for each destination, so that reading is not all seeking
 
@@ -54,7 +55,7 @@ class Outbox(ExitStack):
 def inbox(files: Iterable[Location], kind: np.dtype[Any], destination: int, destinations: int) -> Iterator[Records]:
     """The records that these outboxes hold for one destination, in order."""
     for file in files:
-        with _undamaged(file), open_bytes(file, scattered=True) as stream:
+        with reporting_damage(file, _RERUN), open_bytes(file, scattered=True) as stream:
             reader = pa.ipc.open_file(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
             for number in range(destination, reader.num_record_batches, destinations):
                 if len(column := reader.get_batch(number)[0]):
@@ -69,15 +70,11 @@ def save_array(file: Location, array: NDArray[Any]) -> None:
 
 def load_array(file: Location) -> NDArray[Any]:
     """Read-only. A local file is mapped, so the tasks on one machine share it."""
-    with _undamaged(file):
-        array = np.asarray(np.load(file.path, "r") if file.is_local else np.load(io.BytesIO(file.read_bytes())))
+    with reporting_damage(file, _RERUN):
+        source = file.path if file.is_local else io.BytesIO(file.read_bytes())
+        try:
+            array = np.asarray(np.load(source, "r" if file.is_local else None))
+        except (ValueError, EOFError):
+            raise DamagedStageError(f"{file} is damaged. {_RERUN}") from None
     array.flags.writeable = False
     return array
-
-
-@contextmanager
-def _undamaged(file: Location) -> Iterator[None]:
-    try:
-        yield
-    except (FileNotFoundError, ValueError, EOFError):
-        raise DamagedStageError(f"{file} is missing or damaged. Run the same command again.") from None

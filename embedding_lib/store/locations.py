@@ -1,11 +1,12 @@
 """Files and folders, local or remote, through fsspec."""
 
+import io
 import os
 import re
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
@@ -13,13 +14,17 @@ from typing import IO, Any, cast
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from embedding_lib.messages.errors import InputError, SetupError
+from embedding_lib.messages.errors import OutputError, SetupError
+from embedding_lib.messages.failures import storage_access
+from embedding_lib.store.retries import RetriedReader, call_retried, retried
+from embedding_lib.store.urls import WEB_SCHEMES, canonical_url
+from embedding_lib.store.urls import refuse_secret as refuse_secret
 
 # What each store calls the thing that changes when a file does, the most telling first.
-_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+_VERSION_KEYS: tuple[str, ...] = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
+_VERSION_KEYS += ("modified", "modify", "modificationTime", "created")
 # The object stores, and the extra that installs each one's driver.
 _EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "abfs": "azure", "abfss": "azure", "az": "azure"}
-_SECRET = re.compile(r"://[^/@:]*:(?!\d+/)[^@]*@|[?&](sig|signature|x-(amz|goog)-\w+|\w*token)=", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,7 @@ class Location:
 
     @classmethod
     def at(cls, where: "str | os.PathLike[str]") -> "Location":
-        text = os.fspath(where).removeprefix("file://")
-        if "://" not in text:
-            return cls(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 - resolve() would rename symbolic links
-        refuse_secret(text)
-        return cls(re.sub("^s3[an]://", "s3://", text).rstrip("/"))
+        return cls(canonical_url(os.fspath(where)))
 
     def __truediv__(self, name: str) -> "Location":
         return Location(f"{self.url.rstrip('/')}/{name}")
@@ -47,6 +48,10 @@ class Location:
         return "://" not in self.url
 
     @property
+    def is_web(self) -> bool:
+        return self.scheme in WEB_SCHEMES
+
+    @property
     def scheme(self) -> str:
         return self.url.rpartition("://")[0]
 
@@ -56,7 +61,7 @@ class Location:
 
     @property
     def parent(self) -> "Location":
-        return Location(self.url.rpartition("/")[0] or "/")
+        return Location(Path(self.url).parent.as_posix() if self.is_local else self.url.rpartition("/")[0])
 
     @property
     def fs(self) -> Any:
@@ -66,9 +71,14 @@ class Location:
         if self.scheme == "s3" and (region := os.environ.get("AWS_REGION")):  # which botocore alone ignores
             options["client_kwargs"] = {"region_name": region}
         try:
+            if self.is_web:
+                from embedding_lib.store.web import WebFiles
+
+                return WebFiles()
             return fsspec.core.url_to_fs(self.url, **options)[0]
-        except (ImportError, ValueError) as error:
-            missing = isinstance(error, ImportError) and _EXTRAS.get(self.scheme)
+        except (ImportError, ValueError, TypeError) as error:  # a TypeError: the driver has not been configured
+            extra = "http" if self.is_web else _EXTRAS.get(self.scheme)
+            missing = isinstance(error, ImportError) and extra
             advice = f"its driver is missing. Install walkvec with the extra `{missing}`." if missing else error
             raise SetupError(f"Cannot open {self}: {advice}") from None
 
@@ -77,27 +87,37 @@ class Location:
         """The name that `fs` knows it by."""
         return self.url if self.is_local else str(self.fs._strip_protocol(self.url))
 
+    def check_writable(self) -> None:
+        """Refuse a place that can only be read, without contacting it."""
+        if self.is_web:
+            raise OutputError(f"{self} is on a web server, which is read-only. Use a folder or an object store.")
+
     def exists(self) -> bool:
-        if not self.is_local:
-            return bool(self.fs.exists(self.path))
+        """False only if the store says so. fsspec's own `exists` takes any error for a missing file."""
         try:
-            return bool(Path(self.path).stat())  # fsspec would take any error for a missing file
+            if self.is_local:
+                Path(self.path).stat()
+            else:
+                call_retried(self.fs.info, self.path)
         except (FileNotFoundError, NotADirectoryError):
             return False
+        return True
 
     def names(self) -> list[str]:
         """What the folder holds directly. A missing folder holds nothing."""
-        entries = self.fs.ls(self.path, detail=False) if self.exists() else []
+        self.check_writable()  # a web server has no folders
+        entries = call_retried(self.fs.ls, self.path, detail=False) if self.exists() else []
         return sorted(entry.rstrip("/").rpartition("/")[2] for entry in entries if entry.rstrip("/") != self.path)
 
+    @retried
     def files(self) -> "list[File]":
         """This file, or every file below this folder, or whatever this glob matches, sorted by name."""
-        fs, path = self.fs, self.path
-        pattern = not self.exists() and re.search(r"[*?\[]", path)
+        path = self.path
+        is_glob = not self.is_web and re.search(r"[*?\[]", path) and not self.exists()
         found: dict[str, Any] = {}
-        for root in fs.glob(path) if pattern else [path]:
-            found |= _follow(fs, root) if self.is_local else fs.find(root, detail=True)
-        base = re.split(r"[*?\[]", path)[0].rpartition("/")[0] if pattern else path
+        for root in self.fs.glob(path, **self._listing_options) if is_glob else [path]:
+            found |= self._find(root)
+        base = re.split(r"[*?\[]", path)[0].rpartition("/")[0] if is_glob else path
         prefix = self.url.removesuffix(path)
         return [
             File(
@@ -110,20 +130,51 @@ class Location:
             if not name.endswith("/")
         ]
 
+    def _find(self, root: str) -> dict[str, Any]:
+        if self.is_local:
+            return _follow(self.fs, root)
+        if self.scheme not in _EXTRAS:
+            try:
+                about = self.fs.info(root)
+            except FileNotFoundError:
+                return {}
+            if about["type"] == "file":
+                return {root: about}
+        return dict(self.fs.find(root, detail=True, **self._listing_options))
+
+    @property
+    def _listing_options(self) -> dict[str, Any]:
+        """fsspec leaves out a folder that it fails to list. An object store's driver lists in its own way."""
+        return {} if self.is_local or self.scheme in _EXTRAS else {"on_error": _unless_missing}
+
     def open(self, *, decompress: bool = False, scattered: bool = False) -> IO[bytes]:
         """An object store's driver reads tens of megabytes ahead, unless it is told that reads will be `scattered`."""
         compression = fsspec.utils.infer_compression(self.name) if decompress else None
+        if self.is_local or self.is_web:
+            return cast(IO[bytes], self.fs.open(self.path, "rb", compression=compression))
         options = {"cache_type": "none"} if scattered and self.scheme in _EXTRAS else {}
-        return cast(IO[bytes], self.fs.open(self.path, "rb", compression=compression, **options))
+        with self._reading():
+            reader = RetriedReader(self.url, call_retried(self.fs.open, self.path, "rb", **options))
+        stream = reader if scattered else io.BufferedReader(reader)
+        return cast(IO[bytes], fsspec.compression.compr[compression](stream, mode="rb"))
 
     def read_bytes(self) -> bytes:
-        return cast(bytes, self.fs.cat_file(self.path))
+        if self.is_local:
+            return Path(self.path).read_bytes()
+        with self._reading():
+            return cast(bytes, call_retried(self.fs.cat_file, self.path))
 
+    def _reading(self) -> AbstractContextManager[None]:
+        """Some drivers fail with a bare OSError, which a reader could not tell from damage."""
+        return storage_access(f"read {self}", but=(FileNotFoundError, NotADirectoryError, IsADirectoryError))
+
+    @retried
     def write_bytes(self, content: bytes) -> None:
         with self.replacing() as draft, draft.create() as stream:
             stream.write(content)
 
     def create(self) -> IO[bytes]:
+        self.check_writable()
         if self.is_local:
             self.fs.makedirs(self.parent.path, exist_ok=True)
         return cast(IO[bytes], self.fs.open(self.path, "wb"))
@@ -138,22 +189,28 @@ class Location:
 
         An object store has no rename, but shows an upload only once it is whole. So there the draft is a local file.
         """
+        self.check_writable()
         if self.scheme in _EXTRAS:
             with tempfile.TemporaryDirectory(prefix="walkvec-") as folder:
-                yield (draft := Location(folder) / "draft")
-                self.fs.put_file(draft.path, self.path)
+                yield (draft := Location.at(folder) / "draft")
+                call_retried(self.fs.put_file, draft.path, self.path)
             return
         draft = self.draft()
         try:
             yield draft
-            self.fs.mv(draft.path, self.path)
+            if self.is_local:
+                Path(draft.path).replace(self.path)  # on Windows, fsspec would copy over a file that exists
+            else:
+                self.fs.mv(draft.path, self.path)
         except BaseException:
             with suppress(OSError):
                 draft.remove()
             raise
 
+    @retried
     def remove(self) -> None:
         """Delete a file or a whole folder, if it is there."""
+        self.check_writable()
         if self.exists():
             self.fs.rm(self.path, recursive=True)
             for left in self.fs.find(self.path) if self.scheme == "s3" else ():
@@ -170,14 +227,6 @@ class File:
     version: str
 
 
-def refuse_secret(url: str) -> None:
-    """URLs go into run.json, logs and messages."""
-    if _SECRET.search(url):
-        raise InputError(
-            f"A {url.partition(':')[0]}:// URL holds a password or a signature. Give credentials in the environment."
-        )
-
-
 def is_draft(name: str) -> bool:
     return re.fullmatch(r"\..+\.[0-9a-f]{32}\.draft", name) is not None
 
@@ -191,7 +240,7 @@ def _follow(fs: Any, root: str) -> dict[str, Any]:
     if fs.isfile(root):
         return {root: fs.info(root)}
     walk = os.walk(root, followlinks=True, onerror=_unless_missing)
-    paths = [f"{folder}/{name}" for folder, _, names in walk for name in names]
+    paths = [f"{folder}/{name}".replace(os.sep, "/") for folder, _, names in walk for name in names]
     stats = zip(paths, map(os.stat, paths), strict=True)
     return {path: {"size": stat.st_size, "mtime": stat.st_mtime} for path, stat in stats}
 

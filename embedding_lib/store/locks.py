@@ -4,12 +4,15 @@ Each writer keeps a file of its own in the folder, and may write while that is t
 alive by the operating system's lock on the file or, where there is none, by seeing its content change.
 """
 
-import fcntl
+import os
 import re
 import time
 import uuid
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from threading import Event, Thread
+
+from filelock import lock_descriptor
 
 from embedding_lib.messages.errors import OutputError
 from embedding_lib.messages.progress import log
@@ -50,8 +53,9 @@ class Lock(ExitStack):
     def _hold(self) -> bool:
         stream = self.enter_context(self.file.create())
         try:
-            fcntl.flock(stream, fcntl.LOCK_EX)
+            lock_descriptor(stream.fileno())
         except OSError:
+            stream.close()
             return False
         return True
 
@@ -93,16 +97,14 @@ def _is_held(file: Location) -> bool | None:
     """None if the store has no locks."""
     if not file.is_local:
         return None
+    mode = "r+b" if os.access(file.path, os.W_OK) else "rb"  # NFS locks only a file that is open for writing
     try:
-        with file.open() as stream:
-            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+        with Path(file.path).open(mode) as stream:
+            return not lock_descriptor(stream.fileno(), blocking=False)
     except FileNotFoundError:
         return False
     except OSError:
         return None
-    return False
 
 
 def _beats(file: Location) -> bool:

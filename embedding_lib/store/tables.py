@@ -7,8 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from embedding_lib.messages.errors import DamagedStageError
+from embedding_lib.messages.errors import DamagedStageError, StorageError
+from embedding_lib.messages.failures import reason
 from embedding_lib.store.locations import Location
+from embedding_lib.store.retries import retried
 
 RAW_NODES = pa.schema([("id", pa.string()), ("title", pa.string())])
 RAW_EDGES = pa.schema([("src", pa.string()), ("dst", pa.string()), ("weight", pa.float64())])  # null: unweighted
@@ -40,6 +42,21 @@ ORIGINS = ("trained", "folded", "unreached")
 MOST_NODES = 2**31 - 1  # node numbers are 32-bit
 
 
+@contextmanager
+def reporting_damage(file: Location, advice: str) -> Iterator[None]:
+    """Raise DamagedStageError if reading fails because of what a stored file holds, or because it is gone.
+
+    Arrow reports some damage as a plain OSError. Unlike a failure of the disk or the network, that has no number.
+    """
+    try:
+        yield
+    except (pa.ArrowInvalid, OSError) as error:
+        is_unnumbered = type(error) is OSError and error.errno is None
+        if not is_unnumbered and not isinstance(error, pa.ArrowInvalid | FileNotFoundError):
+            raise
+        raise DamagedStageError(f"{file} is missing or damaged ({reason(error)}). {advice}") from None
+
+
 def write_parquet(target: Location, schema: pa.Schema, batches: Iterable[Any], **options: Any) -> int:
     """Write a whole file or nothing, one row group for each batch. Returns the number of rows."""
     rows = 0
@@ -49,7 +66,7 @@ def write_parquet(target: Location, schema: pa.Schema, batches: Iterable[Any], *
                 file.write(batch)
                 rows += batch.num_rows
         if count_rows(draft) != rows:
-            raise DamagedStageError(f"{target} came back short after writing. Check the storage, and run again.")
+            raise StorageError(f"{target} came back short after writing. Check the storage, and run again.")
     return rows
 
 
@@ -66,11 +83,13 @@ def open_parquet(source: Location) -> Iterator[pq.ParquetFile]:
         yield pq.ParquetFile(stream)
 
 
+@retried
 def count_rows(source: Location) -> int:
     with open_parquet(source) as file:
         return int(file.metadata.num_rows)
 
 
+@retried
 def count_values(source: Location) -> int:
     """The items in all the lists of a file's first column."""
     with open_parquet(source) as file:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import pairwise
 from threading import Event, Lock
 from typing import TypeVar
@@ -12,12 +13,13 @@ import pyarrow as pa
 from embedding_lib.backends.machine import available_cores
 from embedding_lib.kernels.compiling import Ints, Longs, kernel
 from embedding_lib.kernels.walks import Walks
-from embedding_lib.messages.errors import DamagedStageError
 from embedding_lib.store.locations import Location
-from embedding_lib.store.tables import count_values, open_parquet, parquet_files
+from embedding_lib.store.retries import call_retried
+from embedding_lib.store.tables import count_values, open_parquet, parquet_files, reporting_damage
 
 Result = TypeVar("Result")
 
+_REMAKE = "Delete it and rerun."
 _COUNTERS_BYTES = 1 << 28  # for all threads together
 
 
@@ -29,20 +31,20 @@ class Corpus:
         self.nodes, self.threads = nodes, threads or available_cores()
 
     def tokens_in(self, number: int) -> int:
-        return count_values(self.shards[number % len(self.shards)])
+        shard = self.shards[number % len(self.shards)]
+        with reporting_damage(shard, _REMAKE):
+            return count_values(shard)
 
     def read(self, number: int) -> Iterator[Walks]:
         shard = self.shards[number % len(self.shards)]
-        try:
-            with open_parquet(shard) as file:
-                for group in range(file.num_row_groups):
-                    for column in file.read_row_group(group, use_threads=False)["walk"].chunks:
-                        walks = Walks(column.values.to_numpy(), column.offsets.to_numpy())
-                        if walks.nodes.view(np.uint32).max() >= self.nodes:  # kernels do not check their indices
-                            raise pa.ArrowInvalid("it names a node that does not exist")
-                        yield walks
-        except (pa.ArrowInvalid, OSError) as error:
-            raise DamagedStageError(f"Cannot read {shard} ({error}). If it is damaged, delete it and rerun.") from None
+        with reporting_damage(shard, _REMAKE), ExitStack() as opened:
+            file = call_retried(lambda: opened.enter_context(open_parquet(shard)))
+            for group in range(file.num_row_groups):
+                for column in call_retried(file.read_row_group, group, use_threads=False)["walk"].chunks:
+                    walks = Walks(column.values.to_numpy(), column.offsets.to_numpy())
+                    if walks.nodes.view(np.uint32).max() >= self.nodes:  # kernels do not check their indices
+                        raise pa.ArrowInvalid("it names a node that does not exist")
+                    yield walks
 
     def share(
         self, threads: int, passes: Iterator[int], consume: Callable[[Iterator[tuple[int, Walks]]], Result]
