@@ -16,12 +16,16 @@ Result = TypeVar("Result")
 Table = NewType("Table", object)  # a query that has not run yet, in the backend's own form
 SharedArrays = Callable[[], list[NDArray[Any]]]  # a task calls it, and must not change the arrays
 
+DAMPING = 0.85
+PAGERANK_ROUNDS = 60  # each leaves at most DAMPING of the error, so 6e-5 of it remains
+COMMUNITY_ROUNDS = 10
+
 
 class Analytics(Protocol):
     """Graph algorithms on a table of (src, dst). A group is named by its lowest node number."""
 
     def pagerank(self, edges: Table, nodes: Table, *, directed: bool) -> Table:
-        """(node, pagerank) for all of `nodes`: unweighted, damping 0.85, adding up to 1."""
+        """(node, pagerank) for all of `nodes`: unweighted, after PAGERANK_ROUNDS, adding up to 1."""
 
     def components(self, edges: Table) -> Table:
         """(node, component) for each node in an edge, ignoring direction."""
@@ -30,7 +34,7 @@ class Analytics(Protocol):
         """(node, core): the largest k whose k-core holds the node, ignoring direction."""
 
     def communities(self, edges: Table) -> Table:
-        """(node, community) by label propagation, ignoring direction."""
+        """(node, community) by label propagation, ignoring direction. Backends break its ties differently."""
 
 
 class Queries(Protocol):
@@ -52,7 +56,16 @@ class Queries(Protocol):
         """The rows of a small table."""
 
     def write(self, table: Table, folder: Location) -> int:
-        """Store a table as Parquet files. Returns the number of rows."""
+        """Store a table as Parquet files, whose names follow its ORDER BY. Returns the number of rows."""
+
+    def write_numbered(self, nodes: Table, folder: Location) -> int:
+        """Store a table of distinct ids with `node` as its first column, and in that order. Returns how many.
+
+        A node's number is its rank by (xxhash64(id), id), so it follows from the ids alone.
+        """
+
+    def analytics(self) -> Analytics:
+        """The backend's graph library."""
 
 
 class Backend(Protocol):

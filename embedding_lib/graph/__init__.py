@@ -1,1 +1,1 @@
-"""Numbering, pruning and GraphFrames analytics."""
+"""The numbered graph and its analysis. Each step is one SQL text, which both backends run."""

@@ -1,47 +1,65 @@
-"""From listed edges to a simple graph. Frames have the columns src, dst and weight, and may have `kept`."""
+"""From listed edges to a simple graph. Tables have the columns src, dst and weight, and once merged `kept`."""
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+from embedding_lib.backends.protocol import Queries, Table
 
-_LARGEST_DOUBLE = 1.7976931348623157e308
-
-
-def low_end() -> Column:
-    return F.least("src", "dst")
+_LARGEST_DOUBLE = "1.7976931348623157e308"
 
 
-def high_end() -> Column:
-    return F.greatest("src", "dst")
+def merge_repeats(queries: Queries, edges: Table) -> Table:
+    """One edge for each ordered pair. Weights add up; without weights, every edge weighs 1.
+
+    The last bits of a sum of three or more depend on its order, so such a sum keeps only 24, as a float does.
+    Dividing by a power of two first brings any double into a float's range, and changes none of those bits.
+    """
+    text = f"""
+        WITH sums AS (
+            SELECT src, dst, count(weight) AS terms, least(coalesce(sum(weight), 1e0), {_LARGEST_DOUBLE}) AS total
+            FROM {{edges}} GROUP BY src, dst
+        ),
+        scaled AS (SELECT *, power(2e0, greatest(-1000, least(1000, floor(log2(total))))) AS unit FROM sums)
+        SELECT src, dst,
+            CASE WHEN terms < 3 THEN total
+                ELSE least(CAST(CAST(total / unit AS FLOAT) AS DOUBLE) * unit, {_LARGEST_DOUBLE}) END AS weight,
+            true AS kept
+        FROM scaled
+    """
+    return queries.sql(text, edges=edges)
 
 
-def is_walkable() -> Column:
-    return (F.col("src") != F.col("dst")) & ~F.col("weight").eqNullSafe(0.0)
+def with_unit_weights(queries: Queries, edges: Table) -> Table:
+    return queries.sql("SELECT src, dst, 1e0 AS weight, true AS kept FROM {edges}", edges=edges)
 
 
-def merge_repeats(edges: DataFrame) -> DataFrame:
-    """One edge for each ordered pair. Weights add up; without weights, every edge weighs 1."""
-    weight = F.least(F.coalesce(F.sum("weight"), F.lit(1.0)), F.lit(_LARGEST_DOUBLE))
-    return edges.groupBy("src", "dst").agg(weight.alias("weight")).withColumn("kept", F.lit(True))
-
-
-def merge_directions(arcs: DataFrame) -> DataFrame:
+def merge_directions(queries: Queries, arcs: Table) -> Table:
     """One edge for each unordered pair, the way round that it was listed.
 
     It takes the larger of the two directions' weights, so listing an edge both ways does not double it, and it is
     kept if either direction is.
     """
-    pairs = arcs.groupBy(low_end().alias("low"), high_end().alias("high"))
-    merged = pairs.agg(F.min("src").alias("src"), F.max("weight").alias("weight"), F.max("kept").alias("kept"))
-    other_end = F.when(F.col("src") == F.col("low"), F.col("high")).otherwise(F.col("low"))
-    return merged.select("src", other_end.alias("dst"), "weight", "kept")
+    text = """
+        WITH pairs AS (
+            SELECT least(src, dst) AS low, greatest(src, dst) AS high,
+                min(src) AS first_src, max(weight) AS weight, bool_or(kept) AS kept
+            FROM {arcs} GROUP BY least(src, dst), greatest(src, dst)
+        )
+        SELECT first_src AS src, CASE WHEN first_src = low THEN high ELSE low END AS dst, weight, kept FROM pairs
+    """
+    return queries.sql(text, arcs=arcs)
 
 
-def both_ways(edges: DataFrame) -> DataFrame:
-    return edges.select("src", "dst").union(edges.select("dst", "src"))
+def kept_edges(queries: Queries, edges: Table) -> Table:
+    return queries.sql("SELECT src, dst, weight FROM {edges} WHERE kept", edges=edges)
 
 
-def degrees(edges: DataFrame) -> DataFrame:
+def dropped_edges(queries: Queries, edges: Table) -> Table:
+    return queries.sql("SELECT src, dst, weight FROM {edges} WHERE NOT kept", edges=edges)
+
+
+def degrees(queries: Queries, edges: Table) -> Table:
     """(node, degree): the edges that a node is either end of."""
-    return (
-        edges.select(F.explode(F.array("src", "dst")).alias("node")).groupBy("node").agg(F.count("*").alias("degree"))
-    )
+    text = """
+        SELECT node, count(*) AS degree
+        FROM (SELECT src AS node FROM {edges} UNION ALL SELECT dst FROM {edges}) AS ends
+        GROUP BY node
+    """
+    return queries.sql(text, edges=edges)

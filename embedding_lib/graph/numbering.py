@@ -1,44 +1,42 @@
-"""Dense node numbers that follow from the ids alone: a node's rank by (hash of its id, id)."""
+"""The graph's nodes, and its edges by node number. `Queries.write_numbered` gives the numbers."""
 
-from itertools import accumulate
+from collections.abc import Sequence
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
-_POSITION_BITS = 33  # monotonically_increasing_id is a partition's number, then this many bits of position in it
+from embedding_lib.backends.protocol import Queries, Table
 
 
-def ordered_nodes(edges: DataFrame, listed: DataFrame | None) -> DataFrame:
-    """(id, title, place) for each id that is listed or is an end of an edge, in order across the partitions.
-
-    A corpus's facts come before `place`. A paper's own year goes before the one that references give it.
+def unlisted_nodes(queries: Queries, edges: Table) -> Table:
+    """(id, title) for each end of an edge, with no titles."""
+    text = """
+        SELECT id, CAST(NULL AS STRING) AS title
+        FROM (SELECT src AS id FROM {edges} UNION SELECT dst FROM {edges}) AS ids
     """
-    mentions = edges.select(F.explode(F.array("src", "dst")).alias("id"), F.lit(None).cast("string").alias("title"))
-    mentions = mentions if listed is None else mentions.unionByName(listed, allowMissingColumns=True)
-    nodes = mentions.withColumn("hash", F.xxhash64("id")).repartitionByRange("hash").distinct()
-    if listed is not None:
-        facts = [
-            F.coalesce(F.max("paper"), F.lit(False)).alias("paper"),
-            F.coalesce(F.max(F.when(F.col("paper"), F.col("year"))), F.max("year")).alias("year"),
-            F.coalesce(F.max("citations"), F.lit(0)).alias("citations"),
-        ]
-        nodes = nodes.groupBy("hash", "id").agg(F.min("title").alias("title"), *facts * ("paper" in listed.columns))
-    return nodes.sortWithinPartitions("hash", "id").drop("hash").withColumn("place", F.monotonically_increasing_id())
+    return queries.sql(text, edges=edges)
 
 
-def partition_starts(nodes: DataFrame) -> list[int]:
-    """The first number in each partition, and last the number of nodes."""
-    sizes = {row[0]: row[1] for row in nodes.groupBy(F.shiftright("place", _POSITION_BITS)).count().collect()}
-    return list(accumulate((sizes.get(partition, 0) for partition in range(max(sizes) + 1)), initial=0))
+def all_nodes(queries: Queries, edges: Table, listed: Table, columns: Sequence[str]) -> Table:
+    """(id, *columns) for each id that is listed or is an end of an edge.
+
+    An id that is listed twice keeps the row with the lowest title, and one that is not listed has nulls.
+    """
+    text = f"""
+        WITH ids AS (SELECT src AS id FROM {{edges}} UNION SELECT dst FROM {{edges}} UNION SELECT id FROM {{listed}}),
+        ranked AS (
+            SELECT *, row_number() OVER (PARTITION BY id ORDER BY title NULLS LAST) AS repeat_number FROM {{listed}}
+        )
+        SELECT ids.id, {", ".join(f"ranked.{column}" for column in columns)}
+        FROM ids LEFT JOIN ranked ON ranked.id = ids.id AND ranked.repeat_number = 1
+    """
+    return queries.sql(text, edges=edges, listed=listed)
 
 
-def number_nodes(nodes: DataFrame, starts: list[int]) -> DataFrame:
-    start = F.lit(starts)[F.shiftright("place", _POSITION_BITS).cast("int")]
-    return nodes.select((start + F.col("place") % (1 << _POSITION_BITS)).cast("int").alias("node"), *nodes.columns[:-1])
-
-
-def number_edges(edges: DataFrame, nodes: DataFrame) -> DataFrame:
-    for end in ("src", "dst"):
-        numbers = nodes.select(F.col("id").alias(end), F.col("node").alias(f"{end}_node"))
-        edges = edges.join(numbers.hint("shuffle_hash"), on=end, how="inner").drop(end)
-    return edges.select(F.col("src_node").alias("src"), F.col("dst_node").alias("dst"), "weight")
+def number_edges(queries: Queries, edges: Table, nodes: Table) -> Table:
+    """(src, dst, weight) for the edges that can be walked: no self-loops, and none that weighs 0."""
+    text = """
+        SELECT /*+ SHUFFLE_HASH(sources, targets) */ sources.node AS src, targets.node AS dst, edges.weight
+        FROM {edges} AS edges
+        INNER JOIN {nodes} AS sources ON sources.id = edges.src
+        INNER JOIN {nodes} AS targets ON targets.id = edges.dst
+        WHERE edges.src <> edges.dst AND edges.weight IS DISTINCT FROM 0
+    """
+    return queries.sql(text, edges=edges, nodes=nodes)

@@ -1,106 +1,90 @@
 """The graph stage: raw nodes and edges in; numbered nodes, kept edges and dropped edges out."""
 
-from contextlib import ExitStack
-
-from pyspark.sql import DataFrame, SparkSession, Window
-from pyspark.sql import functions as F
-
-from embedding_lib.backends.spark import analytics
-from embedding_lib.backends.spark.frames import read_frame, write_frame
-from embedding_lib.graph.edges import degrees, is_walkable, merge_directions, merge_repeats
-from embedding_lib.graph.holdout import mark_held_out
-from embedding_lib.graph.numbering import number_edges, number_nodes, ordered_nodes, partition_starts
-from embedding_lib.graph.pruning import keep_best_targets, keep_within
-from embedding_lib.messages.errors import InputError, LimitError
-from embedding_lib.messages.progress import progress
+from embedding_lib.backends.protocol import Backend, Queries, Table
+from embedding_lib.graph.edges import dropped_edges, kept_edges, merge_directions, merge_repeats, with_unit_weights
+from embedding_lib.graph.holdout import split_held_out
+from embedding_lib.graph.numbering import all_nodes, number_edges, unlisted_nodes
+from embedding_lib.graph.pruning import keep_best_targets, keep_core, keep_large_components, target_scores
+from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.sections import GraphSettings, Holdout
 from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import SCRATCH, Counts, Stage
-from embedding_lib.store.tables import CORPUS_NODES, EDGES, MOST_NODES, NODES, RAW_EDGES, RAW_NODES, write_parquet
+from embedding_lib.store.tables import EDGES, NODES, RAW_EDGES, open_parquet, parquet_files, write_parquet
+
+_SURVEY = """
+    SELECT count(weight), count(CASE WHEN src = dst THEN 1 END), count(CASE WHEN src <> dst AND weight = 0 THEN 1 END)
+    FROM {edges}
+"""
 
 
 def build_graph(
-    spark: SparkSession, ingest: Stage, settings: GraphSettings, holdout: Holdout | None, folder: Location
+    backend: Backend,
+    ingest: Stage,
+    settings: GraphSettings,
+    holdout: Holdout | None,
+    folder: Location,
+    *,
+    nodes_query: str = "SELECT * FROM {nodes}",
 ) -> Counts:
-    listed = read_frame(spark, ingest.location / "edges", RAW_EDGES)
-    schema = CORPUS_NODES if "papers" in ingest.counts else RAW_NODES
-    titled = read_frame(spark, ingest.location / "nodes", schema) if (ingest.location / "nodes").exists() else None
-    weights, unwalkable = _survey(listed)
-    counts = {"nodes": _write_nodes(listed, titled, folder)}
-    counts |= {"papers": ingest.counts["papers"]} if "papers" in ingest.counts else {}
-    nodes = read_frame(spark, folder / "nodes", NODES)
-    arcs = number_edges(listed.where(is_walkable()), nodes).withColumn("kept", F.lit(True))
-    if weights or settings.directed or settings.max_references:
-        arcs = merge_repeats(arcs)
-    else:  # merging the directions merges the repeats too, which saves a shuffle
-        arcs = arcs.withColumn("weight", F.lit(1.0))
+    """Write the tables nodes, edges and dropped in `folder`, and held_out if there is a `holdout`.
 
-    with ExitStack() as cleanup:
-
-        def reused(frame: DataFrame) -> DataFrame:
-            cleanup.callback(frame.unpersist)
-            return frame.persist()
-
-        def as_walked(edges: DataFrame) -> DataFrame:
-            return edges if settings.directed else merge_directions(edges)
-
-        if settings.needs_graphframes:
-            cleanup.enter_context(analytics.checkpoints(spark, folder / SCRATCH / "checkpoints"))
+    Nodes keep every column that the ingest stage lists them with. `nodes_query` is applied to those listed nodes
+    first, and must keep their columns' names.
+    """
+    with backend.queries(folder / SCRATCH) as queries:
+        listed = queries.read(ingest.location / "edges", RAW_EDGES)
+        weights, self_loops, zero_weights = queries.collect(queries.sql(_SURVEY, edges=listed))[0]
+        unnumbered = _nodes(queries, listed, ingest.location / "nodes", nodes_query)
+        counts = {"nodes": queries.write_numbered(unnumbered, folder / "nodes")}
+        nodes = queries.read(folder / "nodes", NODES)
+        arcs = number_edges(queries, listed, nodes)
+        if weights or settings.directed or settings.max_references:
+            arcs = merge_repeats(queries, arcs)
+        else:  # merging the directions merges the repeats too, which saves a shuffle
+            arcs = with_unit_weights(queries, arcs)
         if holdout:
-            marked = reused(mark_held_out(reused(arcs), holdout))
-            counts["held_out"] = write_frame(as_walked(marked.where("held")).select(*EDGES.names), folder / "held_out")
-            arcs = marked.where(~F.col("held")).drop("held")
-        if settings.max_references:
-            arcs = reused(arcs)
-            arcs = keep_best_targets(arcs, _scores(as_walked(arcs), nodes, settings), settings.max_references)
-        edges = as_walked(arcs)
-        if settings.min_core:
-            edges = reused(edges)
-            edges = keep_within(edges, analytics.cores(edges.where("kept")).where(F.col("core") >= settings.min_core))
-        if settings.min_component:
-            edges = reused(edges)
-            edges = keep_within(edges, _in_large_components(edges.where("kept"), settings.min_component))
-
-        prunes = settings.max_references or settings.needs_graphframes
-        edges = reused(edges) if prunes else edges
-        counts["edges"] = write_frame(edges.where("kept").select(*EDGES.names), folder / "edges")
-        if prunes:
-            counts["dropped"] = write_frame(edges.where(~F.col("kept")).select(*EDGES.names), folder / "dropped")
-        else:
-            counts["dropped"] = write_parquet(folder / "dropped" / "part-00000.parquet", EDGES, [])
+            arcs, held = split_held_out(queries, arcs, holdout)
+            held = kept_edges(queries, _as_walked(queries, held, settings))
+            counts["held_out"] = queries.write(held, folder / "held_out")
+        counts |= _write_edges(queries, arcs, nodes, settings, folder)
     if not counts["edges"]:
         cause = "pruning removed them all" if counts["dropped"] else "each one is a self-loop or weighs 0"
         raise InputError(f"No edge is left to walk: {cause}.")
-    return counts | unwalkable
+    return counts | {"self_loops": self_loops, "zero_weights": zero_weights}
 
 
-def _write_nodes(edges: DataFrame, listed: DataFrame | None, folder: Location) -> int:
-    nodes = ordered_nodes(edges, listed).persist()
-    try:
-        with progress("numbering nodes"):
-            starts = partition_starts(nodes)
-        if starts[-1] > MOST_NODES:
-            raise LimitError(f"The graph has {starts[-1]:,} nodes; the limit is {MOST_NODES:,}.")
-        return write_frame(number_nodes(nodes, starts), folder / "nodes")
-    finally:
-        nodes.unpersist()
+def _nodes(queries: Queries, edges: Table, listed_folder: Location, nodes_query: str) -> Table:
+    files = parquet_files(listed_folder)
+    if not files:
+        return unlisted_nodes(queries, edges)
+    with open_parquet(files[0]) as file:
+        schema = file.schema_arrow
+    listed = queries.sql(nodes_query, nodes=queries.read(listed_folder, schema))
+    return all_nodes(queries, edges, listed, [name for name in schema.names if name != "id"])
 
 
-def _scores(edges: DataFrame, nodes: DataFrame, settings: GraphSettings) -> DataFrame:
-    if settings.rank_by == "degree":
-        return degrees(edges).withColumnRenamed("degree", "score")
-    ranks = analytics.pagerank(edges, nodes, directed=settings.directed)
-    # In single precision, so that ranks which differ only by the order of a sum are ties.
-    return ranks.select("node", F.col("pagerank").cast("float").alias("score"))
+def _write_edges(queries: Queries, arcs: Table, nodes: Table, settings: GraphSettings, folder: Location) -> Counts:
+    if settings.max_references or settings.min_core or settings.min_component:
+        edges = _pruned(queries, arcs, nodes, settings)
+        dropped = queries.write(dropped_edges(queries, edges), folder / "dropped")
+    else:
+        edges = _as_walked(queries, arcs, settings)
+        dropped = write_parquet(folder / "dropped" / "part-00000.parquet", EDGES, [])
+    return {"edges": queries.write(kept_edges(queries, edges), folder / "edges"), "dropped": dropped}
 
 
-def _in_large_components(edges: DataFrame, size: int) -> DataFrame:
-    members = analytics.components(edges).withColumn("size", F.count("*").over(Window.partitionBy("component")))
-    return members.where(F.col("size") >= size)
+def _pruned(queries: Queries, arcs: Table, nodes: Table, settings: GraphSettings) -> Table:
+    if settings.max_references:
+        arcs = queries.cache(arcs)
+        scores = target_scores(queries, _as_walked(queries, arcs, settings), nodes, settings)
+        arcs = keep_best_targets(queries, arcs, scores, settings.max_references)
+    edges = queries.cache(_as_walked(queries, arcs, settings))
+    if settings.min_core:
+        edges = queries.cache(keep_core(queries, edges, settings.min_core))
+    if settings.min_component:
+        edges = queries.cache(keep_large_components(queries, edges, settings.min_component))
+    return edges
 
 
-def _survey(listed: DataFrame) -> tuple[int, Counts]:
-    """How many edges have a weight, and how many can never be walked."""
-    loops = F.col("src") == F.col("dst")
-    totals = listed.agg(F.count("weight"), F.count_if(loops), F.count_if(~loops & (F.col("weight") == 0))).collect()[0]
-    return totals[0], {"self_loops": totals[1], "zero_weights": totals[2]}
+def _as_walked(queries: Queries, arcs: Table, settings: GraphSettings) -> Table:
+    return arcs if settings.directed else merge_directions(queries, arcs)

@@ -11,8 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from embedding_lib.backends.embedded.database import Database, open_database
+from embedding_lib.backends.limits import check_node_count
 from embedding_lib.backends.machine import Resources
-from embedding_lib.backends.protocol import Queries, Table
+from embedding_lib.backends.protocol import Analytics, Queries, Table
 from embedding_lib.messages.progress import progress
 from embedding_lib.store.locations import Location
 from embedding_lib.store.tables import parquet_files, write_parquet
@@ -63,6 +64,23 @@ class EmbeddedQueries:
     def write(self, table: Table, folder: Location) -> int:
         with progress(f"writing {folder.name}"):
             return self._database.run(lambda: _write_files(self._batches(table), folder, self._database.threads))
+
+    def write_numbered(self, nodes: Table, folder: Location) -> int:
+        from embedding_lib.backends.embedded.numbering import NUMBERED, add_xxhash64
+
+        add_xxhash64(self._connection)
+        rows = self.write(self.sql(NUMBERED, nodes=nodes), folder)
+        self._connection.remove_function("xxhash64")
+        check_node_count(rows)
+        return rows
+
+    def analytics(self) -> Analytics:
+        from embedding_lib.backends.embedded.analytics import EmbeddedAnalytics
+
+        return EmbeddedAnalytics(self, self._to_arrow)
+
+    def _to_arrow(self, table: Table) -> pa.Table:
+        return self._database.run(lambda: self._batches(table).read_all())
 
     def _create(self, kind: str, query: str) -> Table:
         name = next(self._names)

@@ -1,75 +1,83 @@
-"""PageRank, components, cores and communities, by GraphFrames. Each function gives a row for each node in an edge."""
+"""PageRank, components, cores and communities, by GraphFrames."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from typing import Any, cast
 
-from pyspark.sql import DataFrame, SparkSession, Window
+from graphframes import GraphFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from embedding_lib.backends.protocol import COMMUNITY_ROUNDS, DAMPING, PAGERANK_ROUNDS, Analytics, Table
 from embedding_lib.backends.spark.connectors import hadoop_url
-from embedding_lib.graph.edges import both_ways, degrees, high_end, low_end
 from embedding_lib.store.locations import Location
-
-_PAGERANK_TOLERANCE = 1e-5  # GraphFrames' ranks average 1, so this is relative to a typical node's
-_COMMUNITY_ROUNDS = 10
 
 
 @contextmanager
-def checkpoints(spark: SparkSession, folder: Location) -> Iterator[None]:
-    """Checkpoint under `folder`. Afterwards it is gone, and a borrowed session has its own folder back."""
+def open_analytics(spark: SparkSession, checkpoints: Location) -> Iterator[Analytics]:
+    """Afterwards a borrowed session has its own checkpoint folder back, and nothing more cached than it had."""
     context: Any = spark.sparkContext
     jvm_context = context._jsc.sc()
-    earlier, cached = jvm_context.checkpointDir(), set(context._jsc.getPersistentRDDs())
-    context.setCheckpointDir(hadoop_url(spark, folder))
+    earlier_folder = jvm_context.checkpointDir()
+    earlier_rdds = set(context._jsc.getPersistentRDDs())
+    context.setCheckpointDir(hadoop_url(spark, checkpoints))
     try:
-        yield
+        with ExitStack() as cleanup:
+            yield SparkAnalytics(cleanup)
     finally:
-        getattr(jvm_context, "checkpointDir_$eq")(earlier)
+        getattr(jvm_context, "checkpointDir_$eq")(earlier_folder)
         for number, rdd in context._jsc.getPersistentRDDs().items():
-            if number not in cached:  # GraphFrames leaves its results cached
+            if number not in earlier_rdds:
                 rdd.unpersist(False)
-        folder.remove()
 
 
-def _graph(edges: DataFrame, nodes: DataFrame | None = None) -> Any:
-    from graphframes import GraphFrame
+class SparkAnalytics:
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
 
-    vertices = (degrees(edges) if nodes is None else nodes).select(F.col("node").cast("long").alias("id"))
-    return GraphFrame(vertices, edges.select(F.col("src").cast("long"), F.col("dst").cast("long")))
+    def pagerank(self, edges: Table, nodes: Table, *, directed: bool) -> Table:
+        arcs = _arcs(edges) if directed else _both_ways(_arcs(edges))
+        vertices = cast(DataFrame, nodes).select(F.col("node").cast("long").alias("id"))
+        result = GraphFrame(vertices, arcs).pageRank(resetProbability=1 - DAMPING, maxIter=PAGERANK_ROUNDS)
+        ranks = self._by_node(result.vertices, "pagerank")
+        # GraphX scales the ranks to average 1.
+        return Table(ranks.select("node", (F.col("value") / vertices.count()).alias("pagerank")))
 
+    def components(self, edges: Table) -> Table:
+        result = _graph(_arcs(edges)).connectedComponents()
+        return _named_by_lowest_member(self._by_node(result, "component"), "component")
 
-def _simple(edges: DataFrame) -> DataFrame:
-    return edges.select(low_end().alias("src"), high_end().alias("dst")).distinct()
+    def cores(self, edges: Table) -> Table:
+        result = _graph(_simple(_arcs(edges))).k_core()
+        return Table(self._by_node(result, "kcore").select("node", F.col("value").cast("int").alias("core")))
 
+    def communities(self, edges: Table) -> Table:
+        result = _graph(_both_ways(_simple(_arcs(edges)))).labelPropagation(maxIter=COMMUNITY_ROUNDS)
+        return _named_by_lowest_member(self._by_node(result, "label"), "community")
 
-def _by_node(result: DataFrame, column: str, name: str) -> DataFrame:
-    return result.select(F.col("id").cast("int").alias("node"), F.col(column).alias(name))
-
-
-def _named_by_lowest_member(groups: DataFrame, name: str) -> DataFrame:
-    return groups.select("node", F.min("node").over(Window.partitionBy(name)).alias(name))
-
-
-def pagerank(edges: DataFrame, nodes: DataFrame, *, directed: bool) -> DataFrame:
-    """(node, pagerank) for all of `nodes`: unweighted, damping 0.85, adding up to 1."""
-    graph = _graph(edges if directed else both_ways(edges), nodes)
-    ranks = _by_node(graph.pageRank(resetProbability=0.15, tol=_PAGERANK_TOLERANCE).vertices, "pagerank", "rank")
-    total = ranks.agg(F.sum("rank")).collect()[0][0]
-    return ranks.select("node", (F.col("rank") / total).alias("pagerank"))
-
-
-def components(edges: DataFrame) -> DataFrame:
-    """(node, component), ignoring direction."""
-    return _named_by_lowest_member(_by_node(_graph(edges).connectedComponents(), "component", "component"), "component")
+    def _by_node(self, result: DataFrame, column: str) -> DataFrame:
+        """(node, value). GraphFrames leaves each result persisted."""
+        self._cleanup.callback(result.unpersist)
+        return result.select(F.col("id").cast("int").alias("node"), F.col(column).alias("value"))
 
 
-def cores(edges: DataFrame) -> DataFrame:
-    """(node, core): the largest k whose k-core holds the node, ignoring direction."""
-    return _by_node(_graph(_simple(edges)).k_core(), "kcore", "core")
+def _arcs(edges: Table) -> DataFrame:
+    return cast(DataFrame, edges).select(F.col("src").cast("long"), F.col("dst").cast("long"))
 
 
-def communities(edges: DataFrame) -> DataFrame:
-    """(node, community) by label propagation, ignoring direction."""
-    labels = _graph(both_ways(_simple(edges))).labelPropagation(maxIter=_COMMUNITY_ROUNDS)
-    return _named_by_lowest_member(_by_node(labels, "label", "community"), "community")
+def _both_ways(arcs: DataFrame) -> DataFrame:
+    return arcs.union(arcs.select("dst", "src"))
+
+
+def _simple(arcs: DataFrame) -> DataFrame:
+    return arcs.select(F.least("src", "dst").alias("src"), F.greatest("src", "dst").alias("dst")).distinct()
+
+
+def _graph(arcs: DataFrame) -> Any:
+    return GraphFrame(arcs.select(F.explode(F.array("src", "dst")).alias("id")).distinct(), arcs)
+
+
+def _named_by_lowest_member(groups: DataFrame, name: str) -> Table:
+    """By a join, which Spark can split. A window would put a giant component in one task."""
+    names = groups.groupBy("value").agg(F.min("node").alias(name))
+    return Table(groups.join(names, on="value", how="inner").select("node", name))

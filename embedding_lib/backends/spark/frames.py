@@ -20,6 +20,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from embedding_lib.backends.spark.connectors import hadoop_url
+from embedding_lib.backends.spark.interrupts import interruptible
 from embedding_lib.messages.errors import WalkvecError
 from embedding_lib.messages.progress import progress
 from embedding_lib.store.locations import Location
@@ -62,7 +63,8 @@ def stored_frame(frame: DataFrame, folder: Location) -> DataFrame:
 
 def _write(frame: DataFrame, folder: Location) -> None:
     writer = frame.write.option("parquet.enable.dictionary", "false")
-    writer.option("maxRecordsPerFile", _FILE_ROWS).parquet(hadoop_url(frame.sparkSession, folder))
+    with interruptible(frame.sparkSession):
+        writer.option("maxRecordsPerFile", _FILE_ROWS).parquet(hadoop_url(frame.sparkSession, folder))
 
 
 def run_tasks(
@@ -91,7 +93,7 @@ def run_tasks(
             stages = map(tracker.getStageInfo, tracker.getActiveStageIds())
             report(sum(stage.numCompletedTasks for stage in stages if stage and stage.numTasks == tasks))
 
-    with progress(activity, tasks) as report:
+    with progress(activity, tasks) as report, interruptible(spark):
         watcher = Thread(target=watch, args=(report,), daemon=True)
         watcher.start()
         try:

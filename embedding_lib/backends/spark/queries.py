@@ -9,8 +9,11 @@ from typing import Any, cast
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from embedding_lib.backends.protocol import Queries, Table
+from embedding_lib.backends.protocol import Analytics, Queries, Table
 from embedding_lib.backends.spark.frames import read_frame, stored_frame, table_frame, write_frame
+from embedding_lib.backends.spark.interrupts import interruptible
+from embedding_lib.backends.spark.jars import require_graphframes
+from embedding_lib.backends.spark.numbering import write_numbered
 from embedding_lib.store.locations import Location
 
 
@@ -20,7 +23,8 @@ def open_queries(spark: SparkSession, scratch: Location) -> Iterator[Queries]:
     folder = scratch / f"queries-{uuid.uuid4().hex}"
     with ExitStack() as cleanup:
         cleanup.callback(folder.remove)
-        yield SparkQueries(spark, folder, cleanup)
+        with interruptible(spark):
+            yield SparkQueries(spark, folder, cleanup)
 
 
 class SparkQueries:
@@ -28,6 +32,7 @@ class SparkQueries:
         self._spark = spark
         self._folders = (folder / f"table-{number}" for number in count())
         self._cleanup = cleanup
+        self._analytics: Analytics | None = None
 
     def read(self, folder: Location, schema: pa.Schema) -> Table:
         return Table(read_frame(self._spark, folder, schema))
@@ -49,3 +54,14 @@ class SparkQueries:
 
     def write(self, table: Table, folder: Location) -> int:
         return write_frame(cast(DataFrame, table), folder)
+
+    def write_numbered(self, nodes: Table, folder: Location) -> int:
+        return write_numbered(cast(DataFrame, nodes), folder)
+
+    def analytics(self) -> Analytics:
+        from embedding_lib.backends.spark.analytics import open_analytics
+
+        if self._analytics is None:
+            require_graphframes(self._spark)
+            self._analytics = self._cleanup.enter_context(open_analytics(self._spark, next(self._folders)))
+        return self._analytics

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from embedding_lib.backends.machine import Resources, available_cores, total_memory
 from embedding_lib.backends.spark import connectors, jars
+from embedding_lib.backends.spark.interrupts import sigint_restored
 from embedding_lib.backends.spark.jvm import container_bytes, launch_jvm, size_setting
 from embedding_lib.backends.spark.submission import is_submitted, is_yarn_driver
 from embedding_lib.messages.errors import SetupError
@@ -80,7 +81,9 @@ class Cluster:
         from pyspark import SparkContext
 
         running = self._session is not None or SparkContext._active_spark_context is not None or is_submitted()
-        return not running and is_local_master(self._settings.master or "local")
+        if running or (self._settings.master is None and jars.is_configured("spark.master", "--master")):
+            return False
+        return is_local_master(self._settings.master or "local")
 
     def check(self) -> None:
         """Start now, so that a missing Java or JAR is found before any work."""
@@ -132,7 +135,8 @@ class Cluster:
         if local:
             conf.setIfMissing("spark.sql.shuffle.partitions", str(2 * available_cores()))
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        session = SparkSession.builder.config(conf=conf).getOrCreate()
+        with sigint_restored():
+            session = SparkSession.builder.config(conf=conf).getOrCreate()
         self._undo.callback(self._stop_session, session)
         return session
 
