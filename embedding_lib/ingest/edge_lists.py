@@ -1,19 +1,16 @@
-"""Edge lists, adjacency lists and node files to raw nodes and edges, read in parallel."""
+"""Edge lists and node files to raw nodes and edges, read in parallel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark.sql import SparkSession
 
-from embedding_lib.backends.spark.frames import run_tasks
+from embedding_lib.backends.protocol import Backend
 from embedding_lib.ingest.tabular.blocks import Block
 from embedding_lib.ingest.tabular.columns import ID_NAMES, Column, edge_columns
-from embedding_lib.ingest.tabular.layout import Layout, sniff_dialect
-from embedding_lib.ingest.tabular.reader import Piece, byte_spans, plan_pieces, read_table, text_rows
+from embedding_lib.ingest.tabular.reader import Piece, plan_pieces, read_table
 from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.sections import InputSettings, NodeSettings
 from embedding_lib.store.locations import File, Location
@@ -46,22 +43,17 @@ def plan_edge_list(files: list[File], settings: InputSettings) -> list[Piece]:
     return plan_pieces(files, edge_columns(settings), settings)
 
 
-def plan_adjacency_list(files: list[File], settings: InputSettings) -> list[Piece]:
-    pieces = []
-    for file in files:
-        dialect = sniff_dialect(file.location, settings)
-        skip = int(bool(settings.header))
-        layout = Layout(
-            dialect, settings.encoding, None, skip, 0, {}, None, first_line=1 if settings.comments is None else None
-        )
-        pieces += [Piece(file.location, layout, {}, (), span) for span in byte_spans(file, settings.encoding)]
-    return pieces
+def ingest_edge_list(backend: Backend, files: list[File], settings: InputSettings, folder: Location) -> Counts:
+    return ingest_pieces(backend, plan_edge_list(files, settings), _write_piece, folder)
 
 
-def ingest_pieces(spark: SparkSession, pieces: list[Piece], folder: Location, *, adjacency: bool = False) -> Counts:
-    write = partial(_write_adjacency if adjacency else _write_edges, folder=folder)
+def ingest_pieces(backend: Backend, pieces: list[Piece], write_piece: Callable[..., int], folder: Location) -> Counts:
+    """A task for each piece calls `write_piece((number, piece), folder)`, which returns its number of edges."""
+    if not pieces:
+        return {"edges": 0}
+    write = partial(write_piece, folder=folder)
     try:
-        written = run_tasks(spark, "reading edges", write, list(enumerate(pieces)))
+        written = backend.run_tasks("reading edges", write, list(enumerate(pieces)))
     except InputError:
         # A piece of text knows neither its first line's number nor whether it starts inside a quoted cell.
         if not any(piece.layout and piece.span for piece in pieces):
@@ -69,7 +61,7 @@ def ingest_pieces(spark: SparkSession, pieces: list[Piece], folder: Location, *,
         for table in ("edges", "nodes"):
             (folder / table).remove()
         wholes = {piece.source: replace(piece, span=None) for piece in pieces}
-        written = run_tasks(spark, "reading edges", write, list(enumerate(wholes.values())))
+        written = backend.run_tasks("reading edges", write, list(enumerate(wholes.values())))
     return {"edges": sum(written)}
 
 
@@ -79,32 +71,11 @@ def ingest_nodes(url: str, settings: NodeSettings, folder: Location) -> int:
     return write_parquet(folder / "nodes" / "listed.parquet", RAW_NODES, batches)
 
 
-def _write_blocks(blocks: Iterator[Block], target: Location) -> int:
+def write_edges(blocks: Iterator[Block], number: int, folder: Location) -> int:
+    target = folder / "edges" / f"part-{number:05}.parquet"
     return write_parquet(target, RAW_EDGES, map(edge_batch, blocks), write_statistics=False)
 
 
-def _write_edges(work: tuple[int, Piece], folder: Location) -> int:
+def _write_piece(work: tuple[int, Piece], folder: Location) -> int:
     number, piece = work
-    return _write_blocks(piece.blocks(), folder / "edges" / f"part-{number:05}.parquet")
-
-
-def _write_adjacency(work: tuple[int, Piece], folder: Location) -> int:
-    """Each line is a node, then its neighbours. A node may have none."""
-    number, piece = work
-    layout, loners = piece.layout, []
-    assert layout is not None
-
-    def blocks() -> Iterator[Block]:
-        for rows in text_rows(piece, layout):
-            nodes = Block(piece.source.url, {"node": pc.list_element(rows.cells, 0)}, rows.lines).ids("node")
-            neighbours = pc.list_slice(rows.cells, 1)
-            filled = pc.not_equal(neighbours.flatten(), "")
-            owners = pc.list_parent_indices(neighbours).filter(filled).to_numpy()
-            loners.append(nodes.filter(np.bincount(owners, minlength=len(nodes)) == 0))
-            columns = {"source": nodes.take(owners), "target": neighbours.flatten().filter(filled)}
-            yield Block(piece.source.url, columns, rows.lines[owners])
-
-    written = _write_blocks(blocks(), folder / "edges" / f"part-{number:05}.parquet")
-    untitled = (pa.record_batch([ids, pa.nulls(len(ids), pa.string())], schema=RAW_NODES) for ids in loners)
-    write_parquet(folder / "nodes" / f"part-{number:05}.parquet", RAW_NODES, untitled)
-    return written
+    return write_edges(piece.blocks(), number, folder)

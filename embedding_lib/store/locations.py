@@ -160,7 +160,8 @@ class Location:
 
     def read_bytes(self) -> bytes:
         if self.is_local:
-            return Path(self.path).read_bytes()
+            with io.FileIO(self.path) as file:
+                return file.readall()
         with self._reading():
             return cast(bytes, call_retried(self.fs.cat_file, self.path))
 

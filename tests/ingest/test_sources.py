@@ -1,4 +1,8 @@
-"""Each kind of INPUT, through Spark."""
+"""Each kind of INPUT."""
+
+import subprocess
+import sys
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -6,21 +10,20 @@ import pytest
 import scipy.io
 
 import embedding_lib as walkvec
+from embedding_lib.ingest import sources
+from embedding_lib.ingest.formats.format import Format, with_suffix
 from embedding_lib.ingest.tabular import reader
-from embedding_lib.messages.errors import InputError, LimitError
-from tests.support import named_edges, rows
+from embedding_lib.ingest.whole_files import from_matrix, write_graph
+from embedding_lib.messages.errors import InputError, LimitError, SettingsError
+from tests.ingest.raw import ingest
+from tests.support import named_edges
+
+EMBEDDED = {"backend": "embedded"}
 
 
-@pytest.fixture
-def ingest(spark, tmp_path):
-    def raw_tables(source, **settings):
-        stage = walkvec.run(source, tmp_path / "out", {"input": settings}, spark=spark, until="ingest")["ingest"]
-        nodes = rows(stage.location / "nodes") if (stage.location / "nodes").exists() else []
-        return sorted(tuple(row.values()) for row in rows(stage.location / "edges")), {
-            n["id"]: n["title"] for n in nodes
-        }
-
-    return raw_tables
+def edges_and_titles(given, spark=None, **settings):
+    raw = ingest(given, spark, **settings)
+    return raw.edges, raw.titles
 
 
 @pytest.mark.parametrize(
@@ -36,57 +39,60 @@ def ingest(spark, tmp_path):
         ("mutag_1.graphml", 23, 27),
     ],
 )
-def test_published_files_give_their_known_counts(spark, shared, tmp_path, name, nodes, edges):
-    counts = walkvec.run(shared / "formats" / name, tmp_path, spark=spark, until="graph")["graph"].counts
+def test_published_files_give_their_known_counts(shared, tmp_path, name, nodes, edges):
+    counts = walkvec.run(shared / "formats" / name, tmp_path, EMBEDDED, until="graph")["graph"].counts
     assert (counts["nodes"], counts["edges"]) == (nodes, edges)
 
 
-def test_an_adjacency_list_keeps_a_node_without_neighbours(ingest, tmp_path):
+def test_an_adjacency_list_keeps_a_node_without_neighbours(tmp_path):
     (tmp_path / "g.adjlist").write_text("# by hand\na b c\nd\n")
-    assert ingest(tmp_path / "g.adjlist") == ([("a", "b", None), ("a", "c", None)], {"d": None})
+    assert edges_and_titles(tmp_path / "g.adjlist") == ([("a", "b", None), ("a", "c", None)], {"d": None})
 
 
-def test_matrices_keep_their_own_numbering_and_weights(ingest, tmp_path):
+def test_matrices_keep_their_own_numbering_and_weights(tmp_path):
     matrix = np.array([[0, 2.5, 0], [0, 0, 0], [0, 0, 0]])
     scipy.io.mmwrite(tmp_path / "g.mtx", scipy.sparse.coo_array(matrix))
     scipy.io.savemat(tmp_path / "g.mat", {"A": matrix, "group": np.ones((3, 2))})
-    assert ingest(tmp_path / "g.mtx") == ([("1", "2", 2.5)], dict.fromkeys("123"))
-    assert ingest(tmp_path / "g.mat") == ([("0", "1", 2.5)], dict.fromkeys("012"))
+    assert edges_and_titles(tmp_path / "g.mtx") == ([("1", "2", 2.5)], dict.fromkeys("123"))
+    assert edges_and_titles(tmp_path / "g.mat") == ([("0", "1", 2.5)], dict.fromkeys("012"))
 
 
-def test_graphml_brings_titles_and_weights(ingest, tmp_path):
+def test_graphml_brings_titles_and_weights(tmp_path):
     graph = nx.DiGraph([("a", "b", {"weight": 3.0, "km": 4})])
     graph.add_node("c", name="Alone")
     nx.write_graphml(graph, tmp_path / "g.graphml")
-    assert ingest(tmp_path / "g.graphml") == ([("a", "b", 3.0)], {"a": None, "b": None, "c": "Alone"})
-    assert ingest(tmp_path / "g.graphml", cost="km")[0] == [("a", "b", 0.25)]
+    assert edges_and_titles(tmp_path / "g.graphml") == ([("a", "b", 3.0)], {"a": None, "b": None, "c": "Alone"})
+    assert ingest(tmp_path / "g.graphml", cost="km").edges == [("a", "b", 0.25)]
 
 
-def test_a_node_file_brings_titles_and_lone_nodes(ingest, tmp_path):
+def test_a_node_file_brings_titles_and_lone_nodes(tmp_path):
     (tmp_path / "e.txt").write_text("a b\n")
     (tmp_path / "n.csv").write_text('Title;year;ID\n"One;\ntwo";1999;a\n;2000;z\n')
-    assert ingest(tmp_path, nodes=str(tmp_path / "n.csv")) == ([("a", "b", None)], {"a": "One;\ntwo", "z": None})
+    assert edges_and_titles(tmp_path, nodes=str(tmp_path / "n.csv")) == (
+        [("a", "b", None)],
+        {"a": "One;\ntwo", "z": None},
+    )
 
 
-def test_a_large_file_is_read_in_pieces_and_errors_still_name_the_line(ingest, tmp_path, monkeypatch):
+def test_a_large_file_is_read_in_pieces_and_errors_still_name_the_line(tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "PIECE_BYTES", 64)
     lines = ["src,dst", *(f"n{n},n{n + 1}" for n in range(40))]
     (tmp_path / "e.csv").write_text("\n".join(lines))
-    assert len(ingest(tmp_path / "e.csv")[0]) == 40
+    assert walkvec.run(tmp_path / "e.csv", tmp_path / "out", EMBEDDED, until="ingest")["ingest"].counts["edges"] == 40
     assert len(list(tmp_path.glob("out/stages/*/edges/*.parquet"))) == 5
     long_id = "x,y\n" * 50 + "z"
     (tmp_path / "e.csv").write_text("\n".join([*lines, f'"{long_id}",n0']))
-    assert ingest(tmp_path / "e.csv")[0][40:] == [(long_id, "n0", None)]
+    assert ingest(tmp_path / "e.csv").edges[40:] == [(long_id, "n0", None)]
     (tmp_path / "e.csv").write_text("\n".join([*lines, "n0,"]))
     with pytest.raises(InputError, match="line 42"):
         ingest(tmp_path / "e.csv")
 
 
-def test_hashtags_are_not_silently_taken_for_comments(ingest, tmp_path):
+def test_hashtags_are_not_silently_taken_for_comments(tmp_path):
     (tmp_path / "e.csv").write_text("src,dst\nme,#a\n#a,#b\n")
     with pytest.raises(InputError, match=r"input\.comments"):
         ingest(tmp_path / "e.csv")
-    assert len(ingest(tmp_path / "e.csv", comments="")[0]) == 2
+    assert len(ingest(tmp_path / "e.csv", comments="").edges) == 2
 
 
 @pytest.mark.parametrize(
@@ -104,13 +110,70 @@ def test_hashtags_are_not_silently_taken_for_comments(ingest, tmp_path):
         ("e.mtx", "%%MatrixMarket matrix coordinate real general\n3000000000 3000000000 1\n1 2 1\n", "the limit"),
     ],
 )
-def test_unusable_input_is_one_line_and_nothing_is_written(ingest, tmp_path, name, content, message):
+def test_unusable_input_is_one_line_and_nothing_is_written(tmp_path, name, content, message):
     if content is not None:
         (tmp_path / name).write_text(content)
     with pytest.raises((InputError, LimitError), match=message) as error:
-        ingest(tmp_path / name)
+        walkvec.run(tmp_path / name, tmp_path / "out", EMBEDDED, until="ingest")
     assert "\n" not in str(error.value)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value"),
+    [
+        ("e.csv", "variable", "A"),
+        ("e.csv", "max_skipped", 0.1),
+        ("e.mtx", "delimiter", ","),
+        ("e.mat", "encoding", "latin-1"),
+        ("e.graphml", "source", "from"),
+        ("e.adjlist", "weight", 3),
+        ("e.json", "header", True),
+    ],
+)
+def test_a_setting_that_the_format_ignores_is_refused(tmp_path, name, setting, value):
+    (tmp_path / name).write_text("a,b\n")
+    with pytest.raises(SettingsError, match=rf"input\.{setting} does not apply"):
+        ingest(tmp_path / name, **{setting: value})
+
+
+def test_a_setting_overrides_the_name_and_must_name_a_format(tmp_path):
+    (tmp_path / "g.txt").write_text("a b c\n")
+    assert ingest(tmp_path / "g.txt", format="adjlist").edges == [("a", "b", None), ("a", "c", None)]
+    with pytest.raises(SettingsError, match=r"input\.format.*graphml"):
+        ingest(tmp_path / "g.txt", format="dot")
+
+
+def test_a_new_format_needs_only_to_be_listed(tmp_path, monkeypatch):
+    def read(reading):
+        graph = from_matrix(reading.only_file(), np.load(reading.only_file().path), first_id=0, weighted=True)
+        return write_graph(graph, reading.settings.input, reading.folder)
+
+    monkeypatch.setattr(sources, "FORMATS", (Format("npy", with_suffix("npy"), read, ()), *sources.FORMATS))
+    np.save(tmp_path / "g.npy", np.array([[0, 2], [0, 0]]))
+    assert ingest(tmp_path / "g.npy").edges == [("0", "1", 2.0)]
+
+
+def test_an_object_that_is_no_graph_is_refused():
+    with pytest.raises(InputError, match="not a list"):
+        ingest([("a", "b")])
+
+
+def test_an_edge_list_imports_no_library_that_it_does_not_need(tmp_path):
+    (tmp_path / "e.csv").write_text("a,b\n")
+    script = "import sys; from tests.ingest.raw import ingest; ingest(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output(
+        [sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parents[2], text=True
+    )
+    assert {"pyspark", "scipy", "networkx", "numba", "duckdb", "aiohttp"}.isdisjoint(modules.split())
+
+
+def test_both_backends_give_the_same_tables(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "PIECE_BYTES", 64)
+    (tmp_path / "e.csv").write_text("".join(f"é{n},é{n * n % 30},{n / 4}\n" for n in range(30)))
+    (tmp_path / "g.adjlist").write_text("".join(f"n{n} {'a b c' * (n % 2)}\n" for n in range(30)))
+    for name in ("e.csv", "g.adjlist"):
+        assert ingest(tmp_path / name, spark) == ingest(tmp_path / name)
 
 
 def test_a_dataframe_counts_by_content_and_its_session_lives_on(spark, tmp_path):
@@ -125,16 +188,16 @@ def test_a_dataframe_counts_by_content_and_its_session_lives_on(spark, tmp_path)
         graph(edges.selectExpr("`from`", "`to`", "-1 as weight"))
 
 
-def test_a_catalog_table(ingest, spark):
+def test_a_catalog_table(spark):
     spark.sql("create or replace temporary view links as select 'a' as src, 'b' as dst")
-    assert ingest("table:links")[0] == [("a", "b", None)]
+    assert ingest("table:links", spark).edges == [("a", "b", None)]
     with pytest.raises(InputError, match='no table "other"'):
-        ingest("table:other")
+        ingest("table:other", spark)
 
 
-def test_a_graphframe_brings_its_vertices(ingest, spark, graphframes):
+def test_a_graphframe_brings_its_vertices(spark, graphframes):
     from graphframes import GraphFrame
 
     vertices = spark.createDataFrame([("a", "First"), ("b", None), ("c", "Alone")], "id string, name string")
     graph = GraphFrame(vertices, spark.createDataFrame([("a", "b", "likes")], "src string, dst string, kind string"))
-    assert ingest(graph) == ([("a", "b", None)], {"a": "First", "b": None, "c": "Alone"})
+    assert edges_and_titles(graph, spark) == ([("a", "b", None)], {"a": "First", "b": None, "c": "Alone"})

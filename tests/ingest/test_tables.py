@@ -1,4 +1,4 @@
-"""The table reader, without Spark: the executors run exactly these functions."""
+"""The table reader. A backend's tasks run exactly these functions."""
 
 import csv
 import gzip

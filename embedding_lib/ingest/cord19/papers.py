@@ -5,8 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from embedding_lib.ingest.cord19.parses import YEARS, Parse
-from embedding_lib.ingest.cord19.titles import are_boilerplate, work_id
+from embedding_lib.ingest.cord19.titles import are_boilerplate
+from embedding_lib.ingest.cord19.works import work_ids
 from embedding_lib.ingest.tabular.columns import Column, plain_name
 from embedding_lib.ingest.tabular.reader import read_blocks
 from embedding_lib.ingest.title_keys import title_key
@@ -76,7 +79,8 @@ def group_papers(parses: list[Parse], listings: dict[str, Listing], twins: dict[
 
     titles = {parse.title for parse in parses} | {listing.title for listing in listings.values()}
     keys = {title: title_key(title) for title in titles}
-    junk = {key for key, flag in zip(keys.values(), are_boilerplate(list(keys.values())), strict=True) if flag} | {b""}
+    distinct = pa.array(set(keys.values()), pa.binary())
+    junk = {b"", *distinct.filter(are_boilerplate(distinct)).to_pylist()}
     papers = []
     for members in groups.values():
         members.sort(key=lambda parse: (-parse.references, not parse.is_pmc, parse.paper_id, parse.title))
@@ -103,5 +107,6 @@ def papers_by_work(papers: list[Paper]) -> dict[str, str]:
     for paper in papers:
         for rank, key in enumerate(paper.keys):
             claims[key].append((rank, -paper.parse.references, paper.id))
-    named = (key for key, claimants in claims.items() if len(claimants) == 1 or len(key) >= SPECIFIC_KEY_BYTES)
-    return {work_id(key): min(claims[key])[2] for key in named}
+    named = [key for key, claimants in claims.items() if len(claimants) == 1 or len(key) >= SPECIFIC_KEY_BYTES]
+    works = work_ids(pa.array(named, pa.binary())).to_pylist()
+    return {work: min(claims[key])[2] for work, key in zip(works, named, strict=True)}

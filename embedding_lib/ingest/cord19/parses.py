@@ -1,4 +1,4 @@
-"""Parsing the corpus's JSON files. This runs on the executors."""
+"""Parsing the corpus's JSON files. This runs in the tasks."""
 
 import codecs
 import re
@@ -7,16 +7,23 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from embedding_lib.ingest.cord19.titles import are_boilerplate, work_id
-from embedding_lib.ingest.title_keys import title_key
+from embedding_lib.ingest.cord19.titles import are_boilerplate
+from embedding_lib.ingest.cord19.works import title_keys, work_ids
+from embedding_lib.kernels.compiling import Bools, Longs
 from embedding_lib.store.locations import Location
 from embedding_lib.store.tables import read_batches, write_parquet
 
 PACKED = pa.schema([("name", pa.string()), ("content", pa.large_binary())])
 REFERENCES = pa.schema([("parse", pa.int64()), ("work", pa.string()), ("spelling", pa.string()), ("year", pa.int32())])
 YEARS = range(1500, 2100)  # a parser takes other numbers for years too
+
+# What becomes of a reference, in the order of the counts in `Parse`.
+_FATES = 5
+_KEPT, _UNTITLED, _BOILERPLATE, _REPEATED, _OWN_TITLE = range(_FATES)
 
 _PARSE_NAME = re.compile(r"(^|/)([0-9a-f]{40}|PMC\d+\.xml)\.json$")
 
@@ -74,31 +81,41 @@ class Bundle:
 def parse_bundle(bundle: Bundle, references: Location) -> Parsed:
     """Write the bundle's distinct references into the folder `references`, and return the rest."""
     documents, broken = _decode(bundle)
-    entries = [list((document.bib_entries or {}).values()) for document in documents]
-    keys = [[title_key(entry.title or "") for entry in listed] for listed in entries]
-    boilerplate = iter(are_boilerplate([key for listed in keys for key in listed]))
-    parses: list[Parse] = []
-    numbers: list[int] = []
-    works: list[str] = []
-    shown: list[_Titled] = []
-    for document, its_entries, its_keys in zip(documents, entries, keys, strict=True):
-        title = " ".join(((document.metadata and document.metadata.title) or "").split())
-        titled = [pair for pair, junk in zip(zip(its_keys, its_entries, strict=True), boilerplate) if not junk]  # noqa: B905
-        cited = dict(reversed(titled))
-        cited.pop(b"", None)
-        untitled = its_keys.count(b"")
-        repeated = len(titled) - untitled - len(cited)
-        own_title = int(cited.pop(title_key(title), None) is not None)
-        number = bundle.number << 32 | len(parses)
-        dropped = (untitled, len(its_keys) - len(titled), repeated, own_title)
-        parses.append(Parse(number, document.paper_id, title, len(cited), *dropped))
-        numbers += [number] * len(cited)
-        works += map(work_id, cited)
-        shown += cited.values()
-    years = [entry.year if entry.year.__class__ is int and entry.year in YEARS else None for entry in shown]
-    table = pa.table([numbers, works, [entry.title for entry in shown], years], schema=REFERENCES)
-    write_parquet(references / f"part-{bundle.number:05}.parquet", REFERENCES, [table], write_statistics=False)
+    titles = [" ".join(((document.metadata and document.metadata.title) or "").split()) for document in documents]
+    lists = [document.bib_entries or {} for document in documents]
+    entries = [entry for listed in lists for entry in listed.values()]
+    owners = np.repeat(np.arange(len(lists)), [len(listed) for listed in lists])
+    spellings = pa.array([entry.title or "" for entry in entries], pa.string())
+    years = [entry.year if entry.year.__class__ is int and entry.year in YEARS else None for entry in entries]
+
+    keys = title_keys(spellings)
+    works = work_ids(keys)
+    own_keys = title_keys(pa.array(titles, pa.string())).take(owners)
+    reasons = {
+        _UNTITLED: np.asarray(pc.binary_length(keys)) == 0,
+        _BOILERPLATE: are_boilerplate(keys),
+        _REPEATED: _are_repeats(owners, works),
+        _OWN_TITLE: np.asarray(pc.equal(keys, own_keys)),
+    }
+    fates = np.select(list(reasons.values()), list(reasons), _KEPT)
+
+    first_number = bundle.number << 32
+    kept = pa.table([first_number + owners, works, spellings, years], schema=REFERENCES).filter(fates == _KEPT)
+    write_parquet(references / f"part-{bundle.number:05}.parquet", REFERENCES, [kept], write_statistics=False)
+    counts = np.bincount(owners * _FATES + fates, minlength=len(documents) * _FATES).reshape(-1, _FATES).tolist()
+    parses = [
+        Parse(first_number + at, document.paper_id, titles[at], *counts[at]) for at, document in enumerate(documents)
+    ]
     return Parsed(parses, broken)
+
+
+def _are_repeats(owners: Longs, works: pa.Array) -> Bools:
+    """Whether an earlier reference of the same parse names the same work."""
+    pairs = owners * len(works) + works.dictionary_encode().indices.to_numpy()
+    _, firsts = np.unique(pairs, return_index=True)
+    repeats = np.ones(len(works), np.bool_)
+    repeats[firsts] = False
+    return repeats
 
 
 def _decode(bundle: Bundle) -> tuple[list[_Document], list[str]]:

@@ -9,6 +9,7 @@ from typing import IO
 
 import pyarrow as pa
 
+from embedding_lib.ingest.cord19.names import is_archive, is_metadata, is_parse
 from embedding_lib.ingest.cord19.parses import PACKED, Bundle
 from embedding_lib.ingest.tabular.records import undamaged
 from embedding_lib.messages.errors import InputError
@@ -16,37 +17,15 @@ from embedding_lib.messages.progress import progress
 from embedding_lib.store.locations import File, Location
 from embedding_lib.store.tables import write_parquet
 
-_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2", ".zip")
 _BUNDLE_BYTES = 64 << 20
 _BUNDLE_FILES = 1000
 _LARGEST_PARSE = 1 << 30
 _DEEPEST_ARCHIVE = 4
 
 
-def _is_hidden(name: str) -> bool:
-    return any(part.startswith((".", "__MACOSX")) and part != "." for part in name.split("/"))
-
-
-def is_parse(name: str) -> bool:
-    return name.lower().endswith(".json") and not _is_hidden(name)
-
-
-def is_archive(name: str) -> bool:
-    return name.lower().endswith(_ARCHIVES) and not _is_hidden(name)
-
-
-def is_metadata(name: str) -> bool:
-    last = name.rpartition("/")[2].lower()
-    return last in ("metadata.csv", "metadata.csv.gz") or (last.startswith("all_sources_metadata") and ".csv" in last)
-
-
-def belongs_to_release(name: str) -> bool:
-    return is_parse(name) or is_archive(name) or is_metadata(name)
-
-
 @dataclass
 class Release:
-    """Work for the executors. An archive cannot be split, so it is streamed once into bundles under `scratch`."""
+    """Work for the tasks. An archive cannot be split, so it is streamed once into bundles under `scratch`."""
 
     scratch: Location
     bundles: list[Bundle] = field(default_factory=list)

@@ -1,9 +1,9 @@
-"""The id of a cited work, and when a title is no work at all."""
+"""When a title is no work at all."""
 
-import hashlib
-
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 # Patterns are matched against keys, so they hold no case, spaces or punctuation. A notice is recognised by its own
 # wording wherever that stands. Anything that could be part of a real title must be the whole title.
@@ -41,11 +41,6 @@ def _alternatives(text: str) -> str:
 _BOILERPLATE = f"{_alternatives(_NOTICES)}|^({_alternatives(_WHOLE_TITLES)})$"
 
 
-def work_id(key: bytes) -> str:
-    """The id of a cited work that is not itself a paper of the corpus. It is the same in every run."""
-    return "work:" + hashlib.blake2b(key, digest_size=10).hexdigest()
-
-
-def are_boilerplate(keys: list[bytes]) -> list[bool]:
+def are_boilerplate(keys: pa.Array) -> NDArray[np.bool_]:
     """Which keys are notices, publishers' names or section headings. As nodes they would tie unrelated papers."""
-    return list(pc.match_substring_regex(pa.array(keys, pa.binary()), _BOILERPLATE).to_pylist())
+    return np.asarray(pc.match_substring_regex(keys, _BOILERPLATE))

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
+import pyarrow as pa
 
+from embedding_lib.backends.protocol import Queries, Table
 from embedding_lib.ingest.cord19.papers import SPECIFIC_KEY_BYTES
 from embedding_lib.ingest.cord19.parses import Parse
 from embedding_lib.ingest.title_keys import title_key
@@ -13,20 +13,38 @@ _MOST_CITERS = 50  # a work that many cite says little, and would make the join 
 _FEWEST_SHARED = 10
 _SHARE_OF_LONGER_LIST = 2 / 3
 
-
-def shared_references(references: DataFrame) -> DataFrame:
-    """From (parse, pmc, work): each PDF parse, the PMC parse that shares most references with it, and how many."""
-    rare = references.withColumn("citers", F.count("*").over(Window.partitionBy("work")))
-    rare = rare.where(F.col("citers") <= _MOST_CITERS)
-    pdf = rare.where(~F.col("pmc")).select(F.col("parse").alias("pdf"), "work")
-    pmc = rare.where(F.col("pmc")).select(F.col("parse").alias("pmc"), "work")
-    pairs = pdf.join(pmc, on="work", how="inner").groupBy("pdf", "pmc").count()
-    return (
-        pairs.groupBy("pdf").agg(F.max(F.struct("count", "pmc")).alias("best")).select("pdf", "best.pmc", "best.count")
+# Each PDF parse, the PMC parse that shares most references with it, and how many.
+_SHARED_REFERENCES = f"""
+    WITH counted AS (
+        SELECT refs.parse, kinds.pmc, refs.work, count(*) OVER (PARTITION BY refs.work) AS citers
+        FROM {{references}} AS refs
+        INNER JOIN {{kinds}} AS kinds ON refs.parse = kinds.parse
+    ), rare AS (
+        SELECT parse, pmc, work FROM counted WHERE citers <= {_MOST_CITERS}
+    ), pairs AS (
+        SELECT one.parse AS pdf, other.parse AS pmc, count(*) AS shared
+        FROM rare AS one
+        INNER JOIN rare AS other ON one.work = other.work
+        WHERE NOT one.pmc AND other.pmc
+        GROUP BY one.parse, other.parse
+    ), ranked AS (
+        SELECT pdf, pmc, shared, row_number() OVER (PARTITION BY pdf ORDER BY shared DESC, pmc DESC) AS place
+        FROM pairs
     )
+    SELECT pdf, pmc, shared FROM ranked WHERE place = 1
+"""
 
 
-def pair_twins(parses: list[Parse], overlaps: list[tuple[int, int, int]]) -> dict[str, str]:
+def find_twins(queries: Queries, references: Table, parses: list[Parse]) -> dict[str, str]:
+    """For each of these PDF parses that has a twin among them, the twin's paper_id."""
+    if len({parse.is_pmc for parse in parses}) < 2:
+        return {}
+    kinds = pa.table({"parse": [parse.number for parse in parses], "pmc": [parse.is_pmc for parse in parses]})
+    overlaps = queries.sql(_SHARED_REFERENCES, references=references, kinds=queries.from_arrow(kinds))
+    return _pair(parses, queries.collect(overlaps))
+
+
+def _pair(parses: list[Parse], overlaps: list[tuple[int, ...]]) -> dict[str, str]:
     """PDF paper_id to PMC paper_id, one to one, where the titles or the reference lists leave little doubt."""
     by_number = {parse.number: parse for parse in parses}
     candidates = [(shared, by_number[pdf], by_number[pmc]) for pdf, pmc, shared in overlaps]
