@@ -47,7 +47,10 @@ class Queries(Protocol):
         """A table that the driver holds."""
 
     def sql(self, text: str, **tables: Table) -> Table:
-        """A query in the SQL that both backends read. It names each of `tables` in braces, as in {edges}."""
+        """A query in the SQL that both backends read. It names each of `tables` in braces, as in {edges}.
+
+        The embedded backend joins in the order written, and hashes the right side. So put the smaller table there.
+        """
 
     def cache(self, table: Table) -> Table:
         """The same rows, computed once however many queries use them."""

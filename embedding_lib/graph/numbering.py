@@ -17,15 +17,16 @@ def unlisted_nodes(queries: Queries, edges: Table) -> Table:
 def all_nodes(queries: Queries, edges: Table, listed: Table, columns: Sequence[str]) -> Table:
     """(id, *columns) for each id that is listed or is an end of an edge.
 
-    An id that is listed twice keeps the row with the lowest title, and one that is not listed has nulls.
+    An id that is listed twice gets the lowest value in each column, and one that is not listed gets nulls.
     """
+    nulls = ", ".join("NULL" for _ in columns)
     text = f"""
-        WITH ids AS (SELECT src AS id FROM {{edges}} UNION SELECT dst FROM {{edges}} UNION SELECT id FROM {{listed}}),
-        ranked AS (
-            SELECT *, row_number() OVER (PARTITION BY id ORDER BY title NULLS LAST) AS repeat_number FROM {{listed}}
+        WITH mentions AS (
+            SELECT id, {", ".join(columns)} FROM {{listed}}
+            UNION ALL SELECT src, {nulls} FROM {{edges}}
+            UNION ALL SELECT dst, {nulls} FROM {{edges}}
         )
-        SELECT ids.id, {", ".join(f"ranked.{column}" for column in columns)}
-        FROM ids LEFT JOIN ranked ON ranked.id = ids.id AND ranked.repeat_number = 1
+        SELECT id, {", ".join(f"min({column}) AS {column}" for column in columns)} FROM mentions GROUP BY id
     """
     return queries.sql(text, edges=edges, listed=listed)
 

@@ -3,8 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -15,18 +14,50 @@ from embedding_lib.backends.machine import Resources, gigabytes
 from embedding_lib.backends.protocol import Result
 from embedding_lib.messages.errors import DamagedStageError, LimitError, StorageError
 
-# DuckDB's limit covers only its own buffers, and it spills to disk beyond them at little cost.
-_MEMORY_SHARE = 0.2
+_MEMORY_SHARE = 0.2  # DuckDB's limit covers only its own buffers
 _BYTES_PER_THREAD = 256 << 20
 
 
-@dataclass(frozen=True)
 class Database:
-    connection: duckdb.DuckDBPyConnection
-    folder: Path  # local, and removed with the database
-    threads: int
-    memory: int
-    _caller: ThreadPoolExecutor
+    """`folder` is local, and is removed with the database.
+
+    DuckDB fills whatever memory it is allowed, though spilling costs it little. So the limit starts at what its
+    threads need, and grows with the data up to a share of the machine.
+    """
+
+    def __init__(self, resources: Resources, folder: Path) -> None:
+        self.folder = folder
+        self._most_memory = max(_BYTES_PER_THREAD, int(resources.memory * _MEMORY_SHARE))
+        self.threads = min(resources.cores, self._most_memory // _BYTES_PER_THREAD)
+        self._memory = self.threads * _BYTES_PER_THREAD
+        self._data_bytes = 0
+        self._caller = ThreadPoolExecutor(1)
+        self.connection = duckdb.connect(
+            config={
+                "threads": self.threads,
+                "memory_limit": f"{self._memory}B",
+                "temp_directory": str(folder / "spill"),
+                "allocator_bulk_deallocation_flush_threshold": "32MiB",
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "preserve_insertion_order": False,
+                # Its estimates for Parquet files are far out, and would have it build hash tables of the edges.
+                "disabled_optimizers": "join_order,build_side_probe_side",
+                "default_null_order": "nulls_first_on_asc_last_on_desc",  # as in Spark
+            }
+        )
+        self.connection.execute("SET enable_progress_bar = false")
+
+    def allow_for(self, data_bytes: int) -> None:
+        """Raise the memory limit for this much more data."""
+        self._data_bytes += data_bytes
+        self._memory = min(max(self._memory, 2 * self._data_bytes), self._most_memory)
+        self.connection.execute(f"SET memory_limit = '{self._memory}B'")
+
+    def close(self) -> None:
+        self._caller.shutdown()
+        self.connection.close()
 
     def run(self, statement: Callable[[], Result]) -> Result:
         """Call DuckDB from another thread, so that Ctrl-C reaches this one as a KeyboardInterrupt."""
@@ -40,6 +71,7 @@ class Database:
             while not future.done():
                 self.connection.interrupt()
                 wait([future], 0.05)
+            pa.default_memory_pool().release_unused()
 
     def _explain(self, reason: str) -> None:
         """By the text, because an error in a stream of Arrow batches arrives as a plain OSError."""
@@ -47,7 +79,7 @@ class Database:
             raise StorageError(f"The disk is full at {self.folder.parent}. Point TMPDIR at a larger one.") from None
         if "Out of Memory Error" in reason:
             raise LimitError(
-                f"A query does not fit in {gigabytes(self.memory)} of memory, even with the disk's help. "
+                f"A query does not fit in {gigabytes(self._memory)} of memory, even with the disk's help. "
                 "Use a larger machine, or backend=spark."
             ) from None
         if "IO Error" in reason:
@@ -58,22 +90,5 @@ class Database:
 
 @contextmanager
 def open_database(resources: Resources) -> Iterator[Database]:
-    memory = max(_BYTES_PER_THREAD, int(resources.memory * _MEMORY_SHARE))
-    threads = min(resources.cores, memory // _BYTES_PER_THREAD)
-    with tempfile.TemporaryDirectory(prefix="walkvec-") as folder:
-        config: dict[str, str | bool | int | float | list[str]] = {
-            "threads": threads,
-            "memory_limit": f"{memory}B",
-            "temp_directory": str(Path(folder, "spill")),
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "preserve_insertion_order": False,
-            "default_null_order": "nulls_first_on_asc_last_on_desc",  # as in Spark
-        }
-        try:
-            with duckdb.connect(config=config) as connection, ThreadPoolExecutor(1) as caller:
-                connection.execute("SET enable_progress_bar = false")
-                yield Database(connection, Path(folder), threads, memory, caller)
-        finally:
-            pa.default_memory_pool().release_unused()
+    with tempfile.TemporaryDirectory(prefix="walkvec-") as folder, closing(Database(resources, Path(folder))) as database:
+        yield database

@@ -36,17 +36,17 @@ class EmbeddedQueries:
 
     def read(self, folder: Location, schema: pa.Schema) -> Table:
         empty = self.from_arrow(schema.empty_table())
-        paths = [_text(glob.escape(path)) for path in self._local_paths(folder)]
+        paths = ", ".join(_text(glob.escape(path)) for path in self._local_paths(folder))
         if not paths:
             return empty
-        types = self._connection.sql(f"FROM {empty}").types
-        columns = [
-            f"CAST({_name(name)} AS {kind}) AS {_name(name)}" for name, kind in zip(schema.names, types, strict=True)
-        ]
-        files = f"read_parquet([{', '.join(paths)}], hive_partitioning = false)"
-        return self._create("VIEW", f"SELECT {', '.join(columns)} FROM {files}")
+        sizes = self._create("VIEW", f"SELECT coalesce(sum(total_uncompressed_size), 0) FROM parquet_metadata([{paths}])")
+        self._database.allow_for(self.collect(sizes)[0][0])
+        types = zip(map(_name, schema.names), self._connection.sql(f"FROM {empty}").types, strict=True)
+        columns = ", ".join(f"CAST({name} AS {kind}) AS {name}" for name, kind in types)
+        return self._create("VIEW", f"SELECT {columns} FROM read_parquet([{paths}], hive_partitioning = false)")
 
     def from_arrow(self, table: pa.Table) -> Table:
+        self._database.allow_for(table.nbytes)
         rows = self._connection.from_arrow(table)
         name = next(self._names)
         self._database.run(lambda: rows.create(name))
