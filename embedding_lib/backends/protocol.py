@@ -61,10 +61,11 @@ class Queries(Protocol):
     def write(self, table: Table, folder: Location) -> int:
         """Store a table as Parquet files, whose names follow its ORDER BY. Returns the number of rows."""
 
-    def write_numbered(self, nodes: Table, folder: Location) -> int:
-        """Store a table of distinct ids with `node` as its first column, and in that order. Returns how many.
+    def write_numbered(self, mentions: Table, folder: Location) -> int:
+        """Store a row for each `id` of `mentions`, in the order of a new first column, `node`. Returns how many.
 
-        A node's number is its rank by (xxhash64(id), id), so it follows from the ids alone.
+        A node's number is its rank by (xxhash64(id), id), so it follows from the ids alone. In each other column it
+        gets the lowest value that it is mentioned with. If there is no column `title`, it gets a null one.
         """
 
     def analytics(self) -> Analytics:

@@ -5,30 +5,20 @@ from collections.abc import Sequence
 from embedding_lib.backends.protocol import Queries, Table
 
 
-def unlisted_nodes(queries: Queries, edges: Table) -> Table:
-    """(id, title) for each end of an edge, with no titles."""
-    text = """
-        SELECT id, CAST(NULL AS STRING) AS title
-        FROM (SELECT src AS id FROM {edges} UNION SELECT dst FROM {edges}) AS ids
-    """
-    return queries.sql(text, edges=edges)
+def edge_ends(queries: Queries, edges: Table) -> Table:
+    """(id) for each end of each edge."""
+    return queries.sql("SELECT src AS id FROM {edges} UNION ALL SELECT dst FROM {edges}", edges=edges)
 
 
-def all_nodes(queries: Queries, edges: Table, listed: Table, columns: Sequence[str]) -> Table:
-    """(id, *columns) for each id that is listed or is an end of an edge.
-
-    An id that is listed twice gets the lowest value in each column, and one that is not listed gets nulls.
-    """
+def listed_and_edge_ends(queries: Queries, listed: Table, edges: Table, columns: Sequence[str]) -> Table:
+    """(id, *columns) for each listed node, and with nulls for each end of each edge."""
     nulls = ", ".join("NULL" for _ in columns)
     text = f"""
-        WITH mentions AS (
-            SELECT id, {", ".join(columns)} FROM {{listed}}
-            UNION ALL SELECT src, {nulls} FROM {{edges}}
-            UNION ALL SELECT dst, {nulls} FROM {{edges}}
-        )
-        SELECT id, {", ".join(f"min({column}) AS {column}" for column in columns)} FROM mentions GROUP BY id
+        SELECT id, {", ".join(columns)} FROM {{listed}}
+        UNION ALL SELECT src, {nulls} FROM {{edges}}
+        UNION ALL SELECT dst, {nulls} FROM {{edges}}
     """
-    return queries.sql(text, edges=edges, listed=listed)
+    return queries.sql(text, listed=listed, edges=edges)
 
 
 def number_edges(queries: Queries, edges: Table, nodes: Table) -> Table:

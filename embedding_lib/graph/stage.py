@@ -3,7 +3,7 @@
 from embedding_lib.backends.protocol import Backend, Queries, Table
 from embedding_lib.graph.edges import dropped_edges, kept_edges, merge_directions, merge_repeats, with_unit_weights
 from embedding_lib.graph.holdout import split_held_out
-from embedding_lib.graph.numbering import all_nodes, number_edges, unlisted_nodes
+from embedding_lib.graph.numbering import edge_ends, listed_and_edge_ends, number_edges
 from embedding_lib.graph.pruning import keep_best_targets, keep_core, keep_large_components, target_scores
 from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.sections import GraphSettings, Holdout
@@ -34,8 +34,8 @@ def build_graph(
     with backend.queries(folder / SCRATCH) as queries:
         listed = queries.read(ingest.location / "edges", RAW_EDGES)
         weights, self_loops, zero_weights = queries.collect(queries.sql(_SURVEY, edges=listed))[0]
-        unnumbered = _nodes(queries, listed, ingest.location / "nodes", nodes_query)
-        counts = {"nodes": queries.write_numbered(unnumbered, folder / "nodes")}
+        mentions = _mentions(queries, listed, ingest.location / "nodes", nodes_query)
+        counts = {"nodes": queries.write_numbered(mentions, folder / "nodes")}
         nodes = queries.read(folder / "nodes", NODES)
         arcs = number_edges(queries, listed, nodes)
         if weights or settings.directed or settings.max_references:
@@ -53,14 +53,14 @@ def build_graph(
     return counts | {"self_loops": self_loops, "zero_weights": zero_weights}
 
 
-def _nodes(queries: Queries, edges: Table, listed_folder: Location, nodes_query: str) -> Table:
+def _mentions(queries: Queries, edges: Table, listed_folder: Location, nodes_query: str) -> Table:
     files = parquet_files(listed_folder)
     if not files:
-        return unlisted_nodes(queries, edges)
+        return edge_ends(queries, edges)
     with open_parquet(files[0]) as file:
         schema = file.schema_arrow
     listed = queries.sql(nodes_query, nodes=queries.read(listed_folder, schema))
-    return all_nodes(queries, edges, listed, [name for name in schema.names if name != "id"])
+    return listed_and_edge_ends(queries, listed, edges, [name for name in schema.names if name != "id"])
 
 
 def _write_edges(queries: Queries, arcs: Table, nodes: Table, settings: GraphSettings, folder: Location) -> Counts:

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from embedding_lib.backends.embedded.database import Database, open_database
-from embedding_lib.backends.limits import check_node_count
+from embedding_lib.backends.numbering import check_node_count, merging_query
 from embedding_lib.backends.machine import Resources
 from embedding_lib.backends.protocol import Analytics, Queries, Table
 from embedding_lib.messages.progress import progress
@@ -65,9 +65,11 @@ class EmbeddedQueries:
         with progress(f"writing {folder.name}"):
             return self._database.run(lambda: _write_files(self._batches(table), folder, self._database.threads))
 
-    def write_numbered(self, nodes: Table, folder: Location) -> int:
+    def write_numbered(self, mentions: Table, folder: Location) -> int:
         from embedding_lib.backends.embedded.numbering import NUMBERED, add_xxhash64
 
+        columns = self._connection.sql(f"FROM {mentions}").columns
+        nodes = self.sql(merging_query(columns, ["id"]), mentions=mentions)
         add_xxhash64(self._connection)
         rows = self.write(self.sql(NUMBERED, nodes=nodes), folder)
         self._connection.remove_function("xxhash64")

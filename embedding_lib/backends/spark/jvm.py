@@ -15,6 +15,10 @@ from embedding_lib.backends.spark.submission import is_submitted
 from embedding_lib.messages.errors import SetupError
 from embedding_lib.settings.sections import SparkSettings
 
+# Without the last two, the JVM collects the whole heap again and again while Spark's classes load and the heap grows.
+_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:InitialRAMPercentage=10"
+_WRONG_JAVA = re.compile(r"UnsupportedClassVersion|Unrecognized option: --add|Unknown module|Module \S+ not found")
+_BOILERPLATE = ("\t", "Error: Could not create the Java Virtual Machine", "Error: A fatal exception")
 _NO_MEMORY = re.compile(
     r"Could not (reserve|allocate)|insufficient memory|Cannot allocate memory|OutOfMemoryError|heap size|Too small"
 )
@@ -36,7 +40,7 @@ def launch_jvm(settings: SparkSettings, wanted: dict[str, str]) -> Any:
     if settings.memory or not jars.is_configured("spark.driver.memory", "--driver-memory"):
         conf.set("spark.driver.memory", settings.memory or f"{max(1024, total_memory() // 3 >> 20)}m")
     if not jars.is_configured("spark.driver.defaultJavaOptions"):
-        conf.set("spark.driver.defaultJavaOptions", "-XX:+UseParallelGC")
+        conf.set("spark.driver.defaultJavaOptions", _JAVA_OPTIONS)
     conf.set("spark.ui.showConsoleProgress", "false")
     conf.setAll(list(wanted.items()))
     if "spark.jars.packages" in wanted and not jars.is_configured("spark.jars.ivy") and not _home_is_writable():
@@ -94,11 +98,11 @@ def _why_no_jvm(chatter: str, wanted: dict[str, str]) -> str:
     if "unresolved dependency" in chatter and (packages := wanted.get("spark.jars.packages")):
         advice = jars.graphframes_advice() if "graphframes" in packages else "Put its JARs in Spark's jars folder."
         return f"Could not download {packages}. {advice}"
-    lines = [line.strip() for line in chatter.splitlines() if line.strip() and not line.startswith("\t")]
+    lines = [line.strip() for line in chatter.splitlines() if line.strip() and not line.startswith(_BOILERPLATE)]
     if short := [line for line in lines if _NO_MEMORY.search(line)]:
         return (
             f"Spark's JVM could not get its memory: {short[0].strip('# .')}. "
             "Set spark.memory to what this machine can give, such as 2g, or set backend=embedded."
         )
-    advice = " (it needs Java 17 or 21)" if "UnsupportedClassVersion" in chatter or "Unrecognized" in chatter else ""
+    advice = " (it needs Java 17 or 21)" if _WRONG_JAVA.search(chatter) else ""
     return f"Spark did not start{advice}: {' '.join(lines[-2:])}"

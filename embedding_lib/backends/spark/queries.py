@@ -55,8 +55,8 @@ class SparkQueries:
     def write(self, table: Table, folder: Location) -> int:
         return write_frame(cast(DataFrame, table), folder)
 
-    def write_numbered(self, nodes: Table, folder: Location) -> int:
-        return write_numbered(cast(DataFrame, nodes), folder)
+    def write_numbered(self, mentions: Table, folder: Location) -> int:
+        return write_numbered(cast(DataFrame, mentions), folder)
 
     def analytics(self) -> Analytics:
         from embedding_lib.backends.spark.analytics import open_analytics
