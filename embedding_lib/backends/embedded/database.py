@@ -75,7 +75,7 @@ class Database:
 
     def _explain(self, reason: str) -> None:
         """By the text, because an error in a stream of Arrow batches arrives as a plain OSError."""
-        if "No space left" in reason or "max_temp_directory_size" in reason or "failed to offload" in reason:
+        if "failed to offload" in reason or ("IO Error" in reason and "No space left" in reason):
             raise StorageError(f"The disk is full at {self.folder.parent}. Point TMPDIR at a larger one.") from None
         if "Out of Memory Error" in reason:
             raise LimitError(
@@ -90,5 +90,8 @@ class Database:
 
 @contextmanager
 def open_database(resources: Resources) -> Iterator[Database]:
-    with tempfile.TemporaryDirectory(prefix="walkvec-") as folder, closing(Database(resources, Path(folder))) as database:
+    with (
+        tempfile.TemporaryDirectory(prefix="walkvec-") as folder,
+        closing(Database(resources, Path(folder))) as database,
+    ):
         yield database

@@ -39,7 +39,9 @@ class EmbeddedQueries:
         paths = ", ".join(_text(glob.escape(path)) for path in self._local_paths(folder))
         if not paths:
             return empty
-        sizes = self._create("VIEW", f"SELECT coalesce(sum(total_uncompressed_size), 0) FROM parquet_metadata([{paths}])")
+        sizes = self._create(
+            "VIEW", f"SELECT coalesce(sum(total_uncompressed_size), 0) FROM parquet_metadata([{paths}])"
+        )
         self._database.allow_for(self.collect(sizes)[0][0])
         types = zip(map(_name, schema.names), self._connection.sql(f"FROM {empty}").types, strict=True)
         columns = ", ".join(f"CAST({name} AS {kind}) AS {name}" for name, kind in types)

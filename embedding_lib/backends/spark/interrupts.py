@@ -25,9 +25,10 @@ def sigint_restored() -> Iterator[None]:
 @contextmanager
 def interruptible(spark: "SparkSession") -> Iterator[None]:
     """Ctrl-C cancels the session's jobs, as it does in pyspark, but only once the call under way has been left."""
-    root = logging.getLogger()
-    quiet = _WithoutPy4jInterrupts()
-    root.addFilter(quiet)
+    loggers = [logging.getLogger(), logging.getLogger("py4j.clientserver")]
+    quiet = _WithoutInterrupts()
+    for logger in loggers:
+        logger.addFilter(quiet)
     try:
         with sigint_restored():
             if _is_main_thread() and _is_pysparks(signal.getsignal(signal.SIGINT)):
@@ -38,14 +39,18 @@ def interruptible(spark: "SparkSession") -> Iterator[None]:
             spark.sparkContext.cancelAllJobs()
         raise
     finally:
-        root.removeFilter(quiet)
+        for logger in loggers:
+            logger.removeFilter(quiet)
 
 
-class _WithoutPy4jInterrupts(logging.Filter):
-    """py4j logs the interrupt with its traceback."""
+class _WithoutInterrupts(logging.Filter):
+    """py4j logs the interrupt with its traceback, and then its own trouble in closing the connection."""
 
     def filter(self, record: logging.LogRecord) -> bool:
-        return not str(record.msg).startswith("KeyboardInterrupt while sending command")
+        error = record.exc_info[1] if record.exc_info else None
+        while error is not None and not isinstance(error, KeyboardInterrupt):
+            error = error.__context__
+        return error is None
 
 
 def _is_main_thread() -> bool:
