@@ -40,8 +40,8 @@ def test_a_jvm_that_cannot_get_its_memory_is_not_blamed_on_its_version(java):
 
 
 def test_a_jvm_with_a_bad_option_names_it(java):
-    message = why_no_spark("1g", PYSPARK_SUBMIT_ARGS="--driver-java-options -Xmisspelt pyspark-shell")
-    assert "-Xmisspelt" in message and "Java 17" not in message
+    message = why_no_spark("1g", PYSPARK_SUBMIT_ARGS="--driver-java-options -javaagent:missing.jar pyspark-shell")
+    assert "missing.jar" in message and "Java 17" not in message
 
 
 def test_a_shared_array_stays_readable_for_a_worker_that_has_it_mapped(spark):

@@ -11,11 +11,12 @@ from typing import Any
 import pyarrow as pa
 
 from embedding_lib.backends.embedded.database import Database, open_database
-from embedding_lib.backends.numbering import check_node_count, merging_query
 from embedding_lib.backends.machine import Resources
+from embedding_lib.backends.numbering import check_node_count, merging_query
 from embedding_lib.backends.protocol import Analytics, Queries, Table
 from embedding_lib.messages.progress import progress
 from embedding_lib.store.locations import Location
+from embedding_lib.store.retries import call_retried
 from embedding_lib.store.tables import parquet_files, write_parquet
 
 _ROW_GROUP = 1 << 17
@@ -107,7 +108,7 @@ class EmbeddedQueries:
             return [file.path for file in files]
         copies = [str(self._database.folder / f"{next(self._names)}.parquet") for _ in files]
         for file, copy in zip(files, copies, strict=True):
-            file.fs.get_file(file.path, copy)
+            call_retried(file.fs.get_file, file.path, copy)
         return copies
 
 

@@ -18,7 +18,12 @@ from embedding_lib.settings.sections import SparkSettings
 # Without the last two, the JVM collects the whole heap again and again while Spark's classes load and the heap grows.
 _JAVA_OPTIONS = "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:InitialRAMPercentage=10"
 _WRONG_JAVA = re.compile(r"UnsupportedClassVersion|Unrecognized option: --add|Unknown module|Module \S+ not found")
-_BOILERPLATE = ("\t", "Error: Could not create the Java Virtual Machine", "Error: A fatal exception")
+_BOILERPLATE = (
+    "\t",
+    "Error: Could not create the Java Virtual Machine",
+    "Error: A fatal exception",
+    "Error occurred during",
+)
 _NO_MEMORY = re.compile(
     r"Could not (reserve|allocate)|insufficient memory|Cannot allocate memory|OutOfMemoryError|heap size|Too small"
 )
