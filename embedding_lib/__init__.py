@@ -1,4 +1,4 @@
-"""walkvec: one vector for each node of a large graph, as a Spark batch job."""
+"""walkvec: one vector for each node of a large graph, on a laptop or on Spark."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from embedding_lib.results.embeddings import Among as Among
     from embedding_lib.results.embeddings import open_embeddings as open_embeddings
     from embedding_lib.results.embeddings import similar as similar
+    from embedding_lib.settings.files import read_changes as read_changes
     from embedding_lib.settings.schema import Settings as Settings
-    from embedding_lib.settings.schema import read_changes as read_changes
 
 # Imported on first use: every executor and every `--help` imports this package, and needs little of it.
 _MODULES = {
@@ -44,7 +44,7 @@ _MODULES = {
     "embed_text": "commands.text",
     "write_sample": "ingest.sample",
     "Settings": "settings.schema",
-    "read_changes": "settings.schema",
+    "read_changes": "settings.files",
     "UserError": "messages.errors",
     "WalkvecError": "messages.errors",
 }

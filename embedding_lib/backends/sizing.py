@@ -1,7 +1,7 @@
 """How many parts a graph and a model are cut into. docs/sizing.md explains the formulas."""
 
 from embedding_lib.backends.machine import Resources, gigabytes
-from embedding_lib.kernels.lanes import padded
+from embedding_lib.kernels.padding import padded
 from embedding_lib.messages.errors import LimitError
 from embedding_lib.settings.sections import MOST_PARTS
 

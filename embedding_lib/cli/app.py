@@ -18,7 +18,7 @@ from embedding_lib.messages.failures import explain
 from embedding_lib.messages.progress import counted, log
 
 app = typer.Typer(
-    help="Node embeddings for large graphs, as a Spark batch job.",
+    help="Node embeddings for large graphs, on a laptop or on Spark.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -142,6 +142,8 @@ def main(*command: str) -> None:
     log.propagate = False
     try:
         app([*command, *sys.argv[1:]], prog_name="walkvec")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError) as error:
         printing.show_error(f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error))
         sys.exit(2)

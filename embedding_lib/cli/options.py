@@ -17,7 +17,7 @@ Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
 ]
 DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Show the settings, what would be reused and the memory needed.")
+    bool, typer.Option("--dry-run", help="Show the settings, what would be reused and the memory and disk needed.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

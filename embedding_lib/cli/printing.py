@@ -43,11 +43,11 @@ def show_status(status: Mapping[str, Any]) -> None:
         for name, stage in status["stages"].items()
     ]
     if published := status["published"]:
-        table.append(
-            ("published", "last run" if published["from_last_run"] else "earlier run", "", counted(published["counts"]))
-        )
+        state = "last run" if published["from_last_run"] else "earlier run"
+        table.append(("published", "stale" if published["stale"] else state, "", counted(published["counts"])))
     else:
         table.append(("published", "nothing", "", ""))
+    table += [(name, state, "", "") for name, state in status["results"].items()]
     print(
         f"input: {printable(status['input'] or '')}\n{'a run is' if status['running'] else 'no run is'} writing here\n"
     )
@@ -65,7 +65,11 @@ def show_plan(plan: "Plan") -> None:
         print(f"{name:<9}{'would be reused' if reused else 'would run'}")
     guess = "" if plan.nodes_known else " (a guess from the input's size, until the graph is built)"
     needed = f"{gigabytes(plan.training_bytes)} for {plan.nodes:,} nodes{guess}" if plan.nodes else "not known yet"
-    print(f"\nmemory needed to train: {needed}; this machine has {gigabytes(total_memory())}")
+    print(f"\nbackend: {plan.backend}")
+    print(f"memory needed to train: {needed}; this machine has {gigabytes(total_memory())}")
+    disk = f"up to {gigabytes(plan.disk_bytes)}" if plan.nodes else "not known yet"
+    free = "" if plan.free_disk_bytes is None else f"; OUTPUT's disk has {gigabytes(plan.free_disk_bytes)} free"
+    print(f"disk needed: {disk}{free}")
 
 
 def show_table(table: Sequence[Sequence[str]]) -> None:

@@ -37,7 +37,22 @@ def export(
     *,
     overwrite: bool = False,
 ) -> list[str]:
-    """Write every node's vector to `file`, in the format that its suffix stands for. Returns the files written."""
+    """Write every node's vector for another tool.
+
+    Parameters
+    ----------
+    output : a run's folder.
+    file : the file to write. Its suffix, .txt, .bin, .kv or .npy, stands for a format.
+    format : the format, whatever the suffix.
+    overwrite : whether to replace a file that is there.
+
+    Returns
+    -------
+    The names of the files written.
+
+    >>> export("out", "/tmp/vectors.npy")
+    ['/tmp/vectors.npy', '/tmp/vectors.ids.json']
+    """
     target = Location.at(file)
     chosen = format or _SUFFIXES.get(target.name.rpartition(".")[2].lower())
     if chosen not in _WRITERS:
@@ -57,6 +72,8 @@ def export(
     for location, write in files.items():
         with storage_access(f"write {location}"), location.replacing() as draft, draft.create() as stream:
             write(embeddings, stream)
+            for other in list(files)[1:] if location == target else ():
+                other.remove()  # so that a kill cannot leave new vectors beside old ids
     return [location.url for location in files]
 
 

@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from embedding_lib.backends.machine import available_cores
 from embedding_lib.messages.errors import OutputError, QueryError
 from embedding_lib.messages.progress import progress
-from embedding_lib.results.embeddings import UNREACHED, Among, Embeddings, open_embeddings
+from embedding_lib.results.embeddings import Among, Embeddings, open_embeddings
 from embedding_lib.results.nearest import Floats, inverse_lengths, nearest_rows
+from embedding_lib.store.derived import NEIGHBORS_FILE
+from embedding_lib.store.footers import new_footer, read_footer, with_footer
 from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import Stage
-from embedding_lib.store.published import read_footer, with_footer
+from embedding_lib.store.published import UNREACHED
 from embedding_lib.store.tables import NEIGHBORS, write_parquet
 
 MOST_NEIGHBORS = 1000
@@ -103,12 +105,28 @@ def neighbors(
     recall: float = 0.95,
     to: "str | os.PathLike[str] | None" = None,
 ) -> Stage:
-    """Write OUTPUT/neighbors.parquet, or `to`. The counts hold the recall, on nodes that tuning did not see."""
+    """Write every node's nearest nodes, as rows of (id, rank, neighbor, score).
+
+    Parameters
+    ----------
+    output : a run's folder.
+    top : how many for each node.
+    among : which nodes may be listed.
+    recall : the share of true neighbours to find. 1 is exact.
+    to : the file to write, by default OUTPUT/neighbors.parquet.
+
+    Returns
+    -------
+    A stage whose `counts` hold the recall, on nodes that tuning did not see.
+
+    >>> neighbors("out", top=5, recall=1).counts["recall"]
+    1.0
+    """
     if not 1 <= top <= MOST_NEIGHBORS or not 0 < recall <= 1:
         raise QueryError(f"top must be from 1 to {MOST_NEIGHBORS:,}, and recall above 0 and at most 1.")
     began, embeddings = time.perf_counter(), open_embeddings(output)
     assert embeddings.run is not None
-    target = Location.at(to) if to else embeddings.run.workspace.root / "neighbors.parquet"
+    target = Location.at(to) if to else embeddings.run.workspace.root / NEIGHBORS_FILE
     if (footer := read_footer(target)) and "recall" not in footer["counts"]:
         raise OutputError(f"{target} is another of walkvec's results. Choose another name.")
 
@@ -124,7 +142,9 @@ def neighbors(
     stage = Stage("neighbors", embeddings.run.train.fingerprint, target, counts, 0, reused=False)
     rows = _batches(index, nodes, embeddings.ids.cast(pa.large_string()).combine_chunks(), top)
     options = {"use_dictionary": ["rank"], "write_statistics": False}
-    written = write_parquet(target, with_footer(NEIGHBORS, stage), rows, **options)
+    written = write_parquet(
+        target, with_footer(NEIGHBORS, new_footer(stage, source=embeddings.run.version)), rows, **options
+    )
     return replace(stage, counts=counts | {"rows": written}, seconds=round(time.perf_counter() - began, 3))
 
 

@@ -1,20 +1,27 @@
-"""The order of the stages, and skipping those that are finished."""
+"""`run`, and its dry run: from a graph to OUTPUT/embeddings.parquet."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from embedding_lib.backends.spark.session import Cluster
-from embedding_lib.ingest.sources import Source, open_source
+from embedding_lib.backends.choice import open_backend
+from embedding_lib.backends.protocol import Backend
+from embedding_lib.ingest.sources import open_source
 from embedding_lib.messages.errors import SettingsError
-from embedding_lib.models.extras import check_installed
-from embedding_lib.models.memory import training_memory
-from embedding_lib.pipeline.gates import check_count, check_links
-from embedding_lib.pipeline.job import Job
+from embedding_lib.models.entry import check_installed
+from embedding_lib.models.registry import MODELS
+from embedding_lib.pipeline.job import Job, run_recipe
+from embedding_lib.pipeline.link_run import with_link_gate
+from embedding_lib.pipeline.nodes import nodes_recipe, reading_step, stored_step
+from embedding_lib.pipeline.recipe import Recipe
+from embedding_lib.settings.choice import Changes, choose_settings, used_by_run
 from embedding_lib.settings.schema import Settings
+from embedding_lib.store.disk import free_bytes
 from embedding_lib.store.manifests import Stage
-from embedding_lib.store.workspace import STAGES, Workspace
+from embedding_lib.store.workspace import Workspace
+from embedding_lib.walks.limits import BYTES_PER_TOKEN
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -22,7 +29,8 @@ if TYPE_CHECKING:
     from embedding_lib.ingest.sources import Input
 
 StageName = Literal["ingest", "graph", "walk", "train"]
-Changes = Settings | Mapping[str, Any] | None
+
+_STAGE_BYTES_PER_EDGE, _STAGE_BYTES_PER_NODE = 32, 64  # of the ingest and graph stages, with short ids and titles
 
 
 @dataclass(frozen=True)
@@ -30,10 +38,19 @@ class Plan:
     """What a run would do. `nodes` is a guess from the input's size unless `nodes_known`."""
 
     settings: Settings
+    backend: str
     reused: dict[str, bool]
     nodes: int
     nodes_known: bool
     training_bytes: int
+    disk_bytes: int  # at most, for all stages and the embeddings
+    free_disk_bytes: int | None  # None on an object store
+
+
+class _Opened(NamedTuple):
+    job: Job
+    last_stage: str
+    likely_size: tuple[int, int]  # nodes and edges
 
 
 def run(
@@ -46,40 +63,28 @@ def run(
 ) -> dict[str, Stage]:
     """Turn a graph into OUTPUT/embeddings.parquet, redoing only the stages whose input or settings have changed.
 
-    `input` is a path or URL, "table:NAME", a DataFrame of edges or a GraphFrame. None carries on from what OUTPUT
-    has ingested, with its settings. `settings` holds changes, such as {"train.dim": 32}. A Spark session that is
-    passed or already running is used and left running.
+    Parameters
+    ----------
+    input : a path or URL, "table:NAME", a Spark DataFrame of edges or a GraphFrame. None carries on from what
+        `output` has ingested, with its stored settings.
+    output : the run's folder, as a path or URL.
+    settings : changes to the defaults, such as {"train.dim": 32}.
+    spark : a session to run on. It is left running.
+    until : the last stage to make.
+
+    Returns
+    -------
+    Each stage by name, with its `counts`, its `seconds` and whether it was `reused`.
+
+    >>> run("edges.csv", "out", {"train.dim": 32})["graph"].counts["nodes"]
+    34
     """
-    workspace, chosen, cluster = _prepare(input, output, settings, spark, until)
-    with cluster:
-        source = _source(input, workspace, chosen, cluster)
-        job = Job(workspace, cluster, chosen, source.fingerprint)  # refuses what it can before anything is written
-        if chosen.graph.needs_graphframes and until != "ingest" and not job.finished("graph"):
-            cluster.check()
+    with _open(input, output, settings, spark, until) as (job, last_stage, _):
+        if job.settings.graph.needs_graphframes and until != "ingest" and not job.is_finished("graph"):
+            job.backend.check_analytics()
         if until == "train":
-            check_installed(chosen.train.model)
-        workspace.input = source.name
-        with workspace.writing(chosen):
-            job = Job(workspace, cluster, chosen, source.fingerprint)  # another run may have published in between
-            cluster.expect(workspace.lock.file, source.shared)
-            _advance(job, source, until)
-    return job.stages
-
-
-def _advance(job: Job, source: Source, until: StageName) -> None:
-    ingest = job.ingest(source.ingest)
-    if until == "ingest":
-        return
-    job.graph(ingest)
-    if publishes := until == "train" and not job.finished("train"):
-        check_count(job.published, job.workspace.input, job.stages["graph"].counts["nodes"], "nodes", job.settings)
-        job.check_training()
-    if until != "graph":
-        job.sample()
-    if publishes:
-        check_links(job)
-    if until == "train":
-        job.train()
+            check_installed(job.settings.train.model, MODELS[job.settings.train.model].packages)
+        return run_recipe(job.workspace, job.backend, job.recipe, last_stage)
 
 
 def plan(
@@ -90,59 +95,83 @@ def plan(
     spark: "SparkSession | None" = None,
     until: StageName = "train",
 ) -> Plan:
-    """What `run` would do with the same arguments. It writes nothing."""
-    workspace, chosen, cluster = _prepare(input, output, settings, spark, until)
-    with cluster:
-        source = _source(input, workspace, chosen, cluster)
-    job = Job(workspace, cluster, chosen, source.fingerprint)
-    stages = {name: job.finished(name) for name in chosen.stages}
-    graph = stages["graph"] or (stages["ingest"] and _any_graph(workspace, source))
-    nodes, edges = (graph.counts["nodes"], graph.counts["edges"]) if graph else source.likely_size
-    wanted = STAGES[: STAGES.index("context" if until == "walk" else until) + 1]
-    reused = {name: stage is not None for name, stage in stages.items() if name in wanted}
-    return Plan(chosen, reused, nodes, bool(graph), training_memory(nodes, edges, chosen))
+    """What `run` would do with the same arguments. It writes nothing.
+
+    Returns
+    -------
+    The settings, the backend, which stages would be reused, and the memory and disk that the run needs.
+
+    >>> plan("edges.csv", "out").reused
+    {'ingest': True, 'graph': True, 'walk': False, 'train': False}
+    """
+    with _open(input, output, settings, spark, until) as (job, last_stage, likely_size):
+        names = list(job.fingerprints)
+        reused = {name: job.is_finished(name) for name in names[: names.index(last_stage) + 1]}
+    graph = _graph_of_same_input(job)
+    nodes, edges = (graph.counts["nodes"], graph.counts["edges"] + graph.counts["dropped"]) if graph else likely_size
+    chosen = job.settings
+    return Plan(
+        chosen,
+        job.backend.name,
+        reused,
+        nodes,
+        nodes_known=graph is not None,
+        training_bytes=MODELS[chosen.train.model].memory(nodes, edges, chosen),
+        disk_bytes=_disk_bytes(nodes, edges, chosen),
+        free_disk_bytes=free_bytes(job.workspace.root),
+    )
 
 
-def reading_settings(workspace: Workspace, changes: Changes) -> Settings:
-    """The last run's settings, for a command that measures that run and so may change nothing it depends on."""
-    settings = changed(workspace.settings, changes)
-    if any(settings.affecting(name) != workspace.settings.affecting(name) for name in STAGES):
-        raise SettingsError(
-            "Only spark.* and labels.* settings can be changed here. Change the run with `walkvec run`."
-        )
-    return settings
-
-
-def changed(base: Settings, changes: Changes) -> Settings:
-    return changes if isinstance(changes, Settings) else base.changed(changes or {})
-
-
-def _prepare(
+@contextmanager
+def _open(
     input: "Input | None", output: "str | os.PathLike[str]", changes: Changes, spark: "SparkSession | None", until: str
-) -> tuple[Workspace, Settings, Cluster]:
+) -> Iterator[_Opened]:
     if until not in get_args(StageName):
         raise SettingsError(f'There is no stage "{until}". The stages are {", ".join(get_args(StageName))}.')
     workspace = Workspace(output)
     workspace.claim("run")
-    settings = changed(workspace.settings if input is None else Settings(), changes)
-    graphframes = settings.graph.needs_graphframes and until != "ingest"
-    return workspace, settings, Cluster(settings.spark, spark, graphframes=graphframes, output=workspace.root)
+    base = workspace.settings if input is None else Settings()
+    settings = choose_settings(base, changes, used_by_run, _describe)
+    analytics = settings.graph.needs_graphframes and until != "ingest"
+    with open_backend(settings, workspace.root, spark=spark, source=input, analytics=analytics) as backend:
+        recipe, likely_size = _recipe(input, workspace, settings, backend)
+        last_stage = recipe.steps[-1].name if until == "walk" else until  # other models take other stages, or none
+        yield _Opened(Job(workspace, backend, with_link_gate(recipe)), last_stage, likely_size)
 
 
-def _source(input: "Input | None", workspace: Workspace, settings: Settings, cluster: Cluster) -> Source:
+def _describe(settings: Settings) -> str:
+    return f"`walkvec run` with train.model={settings.train.model} and these other settings"
+
+
+def _recipe(
+    input: "Input | None", workspace: Workspace, settings: Settings, backend: Backend
+) -> tuple[Recipe, tuple[int, int]]:
     if input is not None:
-        return open_source(input, settings, cluster, workspace.root)
-    if settings.affecting("ingest") != workspace.settings.affecting("ingest"):
+        source = open_source(input, settings, backend, workspace.root)
+        recipe = nodes_recipe(reading_step(source), source.name, settings, workspace.root)
+        return replace(recipe, shared_inputs=source.shared), source.likely_size
+    if settings.values(["input", "nodes"]) != workspace.settings.values(["input", "nodes"]):
         raise SettingsError(
             "The input.* settings differ from those that were ingested. Use `walkvec run INPUT OUTPUT`."
         )
     ingest = workspace.current("ingest")
-    size = ingest.counts["edges"], ingest.counts["edges"]
-    return Source(ingest.fingerprint, size, lambda _: ingest.counts, workspace.input)
+    recipe = nodes_recipe(stored_step(ingest), workspace.record["input"], settings, workspace.root)
+    return recipe, (ingest.counts["edges"], ingest.counts["edges"])
 
 
-def _any_graph(workspace: Workspace, source: Source) -> Stage | None:
-    """The last graph built from this input. Pruning drops edges but never nodes, so it has the right number."""
+def _graph_of_same_input(job: Job) -> Stage | None:
+    """Pruning drops edges but never nodes, so any graph that was built from this input has the right number."""
+    workspace = job.workspace
+    if graph := workspace.finished("graph", job.fingerprints["graph"]):
+        return graph
     identity = workspace.fingerprint_of("graph")
-    same_input = workspace.fingerprint_of("ingest") == source.fingerprint
-    return workspace.finished("graph", identity) if identity and same_input else None
+    is_same_input = workspace.fingerprint_of("ingest") == job.fingerprints["ingest"]
+    return workspace.finished("graph", identity) if identity and is_same_input else None
+
+
+def _disk_bytes(nodes: int, edges: int, settings: Settings) -> int:
+    tables = edges * _STAGE_BYTES_PER_EDGE + nodes * _STAGE_BYTES_PER_NODE
+    model_and_embeddings = 12 * settings.train.dim * nodes
+    has_walks = "walk" in MODELS[settings.train.model].stages
+    walks = nodes * settings.walk.per_node * settings.walk.length * BYTES_PER_TOKEN if has_walks else 0
+    return tables + model_and_embeddings + walks

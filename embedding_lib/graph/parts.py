@@ -34,7 +34,10 @@ class Ranges:
         return min(number * self.size, self.nodes)
 
     def rows(self, number: int) -> int:
-        return self.first(number + 1) - self.first(number)
+        return len(self.nodes_of(number))
+
+    def nodes_of(self, number: int) -> range:
+        return range(self.first(number), self.first(number + 1))
 
 
 @dataclass(frozen=True)

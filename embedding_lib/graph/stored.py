@@ -1,31 +1,82 @@
 """The graph stage's tables as arrays."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
 
-from embedding_lib.kernels.compiling import Doubles, Ints
-from embedding_lib.kernels.csr import Csr, build_csr
 from embedding_lib.store.manifests import Stage
-from embedding_lib.store.tables import EDGES, read_folder
+from embedding_lib.store.tables import EDGES, count_rows, parquet_files, read_batches, read_folder
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    from embedding_lib.kernels.csr import Csr
+
+Ints = NDArray[np.int32]
+Doubles = NDArray[np.float64]
+
+_IDS = pa.schema([("id", pa.string())])
+_BATCH_ROWS = 1 << 20
+
+
+def read_ids(graph: Stage) -> pa.ChunkedArray:
+    return read_folder(graph.location / "nodes", _IDS)["id"]
+
+
+def node_keys(graph: Stage, nodes: range) -> NDArray[np.uint64]:
+    """A hash of each of these nodes' ids."""
+    keys, first = [np.empty(0, np.uint64)], 0
+    for file in parquet_files(graph.location / "nodes"):
+        end = first + count_rows(file)
+        for batch in read_batches([file], 1 << 16, ["id"]) if first < nodes.stop and end > nodes.start else ():
+            ids = batch["id"][max(0, nodes.start - first) : max(0, nodes.stop - first)].cast(pa.binary()).to_pylist()
+            keys.append(np.fromiter(map(xxhash.xxh3_64_intdigest, ids), np.uint64, len(ids)))
+            first += len(batch)
+        first = end
+    return np.concatenate(keys)
+
+
+def read_ends(graph: Stage, tables: tuple[str, ...] = ("edges",)) -> Iterator[tuple[Ints, Ints]]:
+    """The sources and targets of these tables' edges, a batch at a time."""
+    for table in tables:
+        for batch in read_batches(parquet_files(graph.location / table), _BATCH_ROWS, ["src", "dst"]):
+            yield batch["src"].to_numpy(), batch["dst"].to_numpy()
+
+
+def count_degrees(graph: Stage, tables: tuple[str, ...] = ("edges",)) -> NDArray[np.int64]:
+    """The edges of these tables that each node is either end of."""
+    degrees = np.zeros(graph.counts["nodes"], np.int64)
+    for src, dst in read_ends(graph, tables):
+        np.add.at(degrees, src, 1)
+        np.add.at(degrees, dst, 1)
+    return degrees
+
 
 def load_edges(graph: Stage, tables: tuple[str, ...] = ("edges",)) -> tuple[Ints, Ints, Doubles]:
-    edges = pa.concat_tables(read_folder(graph.location / table, EDGES) for table in tables)
-    src, dst, weights = (edges[name].to_numpy() for name in EDGES.names)
-    del edges
-    pa.default_memory_pool().release_unused()
+    files = [file for table in tables for file in parquet_files(graph.location / table)]
+    total, first = sum(map(count_rows, files)), 0
+    src, dst, weights = np.empty(total, np.int32), np.empty(total, np.int32), np.empty(total)
+    for batch in read_batches(files, _BATCH_ROWS, EDGES.names):
+        some = slice(first, first + len(batch))
+        src[some] = batch["src"].to_numpy()
+        dst[some] = batch["dst"].to_numpy()
+        weights[some] = batch["weight"].to_numpy()
+        first += len(batch)
     return src, dst, weights
 
 
-def load_csr(graph: Stage, *, directed: bool, tables: tuple[str, ...] = ("edges",)) -> Csr:
+def load_csr(graph: Stage, *, directed: bool, tables: tuple[str, ...] = ("edges",)) -> "Csr":
+    from embedding_lib.kernels.csr import build_csr  # a search needs degrees, and starts sooner without Numba
+
     src, dst, weights = load_edges(graph, tables)
-    uniform = bool(np.all(weights == weights[0]))  # then a step needs no search
-    return build_csr(graph.counts["nodes"], src, dst, None if uniform else weights, directed=directed)
+    if weights.min() == weights.max():  # then a step needs no search
+        del weights
+        return build_csr(graph.counts["nodes"], src, dst, directed=directed)
+    return build_csr(graph.counts["nodes"], src, dst, weights, directed=directed)
 
 
 def load_strengths(graph: Stage) -> tuple[Doubles, Doubles]:

@@ -146,7 +146,7 @@ def _side_files(url: str | None, output: Location) -> list[File]:
 
 
 def _fingerprint(content: Any, node_files: list[File], settings: Settings) -> str:
-    return fingerprint("ingest", content, _versions(node_files), settings.affecting("ingest"))
+    return fingerprint("ingest", content, _versions(node_files), settings.values(["input", "nodes"]))
 
 
 def _versions(files: list[File]) -> list[Any]:

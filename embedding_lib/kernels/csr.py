@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embedding_lib.kernels.compiling import Doubles, Ints, Longs, inlined, kernel
-from embedding_lib.kernels.draws import draw
 
 
 class Csr(NamedTuple):
@@ -87,17 +86,3 @@ def edge_at(graph: Csr, first: Any, end: Any, point: Any) -> Any:
     if len(graph.cumulative) == 0:
         return min(first + np.int64(point * (end - first)), end - 1)
     return first_above(graph.cumulative, first, end, point)
-
-
-def edge_signatures(nodes: int, src: Ints, dst: Ints, weights: Doubles, names: Ints, *, directed: bool) -> Longs:
-    """For each node, a hash of the set of (name of neighbour, weight) over the edges that leave it."""
-    signatures = np.zeros(nodes, np.uint64)
-    for ends in [(src, dst)] if directed else [(src, dst), (dst, src)]:
-        _sign(*ends, weights.astype(np.float32).view(np.uint32), names, signatures)  # sums differ in their last bits
-    return signatures.view(np.int64)
-
-
-@kernel
-def _sign(src: Ints, dst: Ints, weights: Any, names: Ints, signatures: Any) -> None:
-    for edge in range(len(src)):
-        signatures[np.uint32(src[edge])] += draw(draw(0, weights[edge]), names[np.uint32(dst[edge])])

@@ -8,6 +8,7 @@ part of a kernel's signature, and so Numba caches one version for each width.
 
 import mmap
 import operator
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
@@ -19,8 +20,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from embedding_lib.kernels.compiling import Floats, inlined
-
-LINE = 16  # floats in a cache line; rows are padded to whole lines
+from embedding_lib.kernels.padding import LINE, padded
 
 Width = tuple[int, ...]
 Row = Any  # a `Lanes` value inside compiled code
@@ -30,15 +30,11 @@ _INDEX = ir.IntType(32)
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
-def padded(dim: int) -> int:
-    """The floats that a row of `dim` numbers takes up."""
-    return -(-dim // LINE) * LINE
-
-
 def new_matrix(rows: int, dim: int) -> Floats:
     """Zeros, with each row on whole cache lines, in huge pages: rows are read at random, so the TLB is a bottleneck."""
     size = rows * padded(dim)
-    memory = mmap.mmap(-1, max(1, size * 4), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    private: dict[str, Any] = {} if sys.platform == "win32" else {"flags": mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS}
+    memory = mmap.mmap(-1, max(1, size * 4), **private)
     with suppress(AttributeError, OSError):  # only Linux has them, and not every kernel
         memory.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(memory, np.float32, size).reshape(rows, padded(dim))

@@ -60,3 +60,13 @@ class SparkError(WalkvecError):
 
 class GateError(WalkvecError):
     """The run did not pass a check that guards the published embeddings."""
+
+
+class DamagedEmbeddingsError(OutputError):
+    def __init__(self, file: str, command: str) -> None:
+        super().__init__(file, command)
+
+    def __str__(self) -> str:
+        file, command = self.args
+        remedy = "`walkvec train OUTPUT`" if command == "run" else f"the same `walkvec {command}` command"
+        return f"{file} is damaged. Run {remedy} to write it again."

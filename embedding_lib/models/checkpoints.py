@@ -1,4 +1,4 @@
-"""model.npz: training's state. It is the checkpoint while training runs, and what a later update starts from."""
+"""model.npz: training's state. It is the checkpoint while training runs, and the model afterwards."""
 
 import time
 import zipfile
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embedding_lib.messages.progress import log
+from embedding_lib.store.checksums import reads_whole
 from embedding_lib.store.locations import Location
 
 State = dict[str, NDArray[Any]]
@@ -39,9 +40,24 @@ def write_rows(file: Location, columns: Mapping[str, tuple[int, Iterable[NDArray
                     member.write(piece.tobytes())
 
 
-def content_digest(file: Location) -> list[int]:
+def read_array(file: Location, name: str) -> NDArray[Any]:
+    return np.concatenate([block for _, block in read_rows(file, name)])
+
+
+def read_into(file: Location, state: State) -> None:
+    for name, array in state.items():
+        for rows, block in read_rows(file, name):
+            array[rows] = block
+
+
+def array_names(file: Location) -> list[str]:
     with file.open() as stream, zipfile.ZipFile(stream) as archive:
-        return [member.CRC for member in archive.infolist()]
+        return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
+def write_arrays(file: Location, arrays: State) -> None:
+    with file.replacing() as draft, draft.create() as stream:
+        np.savez(stream, **arrays)  # type: ignore[arg-type]
 
 
 class Checkpoint:
@@ -55,16 +71,10 @@ class Checkpoint:
         """Fill the arrays from the last checkpoint, if there is one."""
         if self._file is None or not self._file.exists():
             return False
-        try:
-            for name in (*state, "passes"):  # a first reading, so that a damaged file changes nothing
-                for _ in read_rows(self._file, name):
-                    pass
-        except zipfile.BadZipFile:
+        if not reads_whole(self._file):
             log.warning("%s is damaged, so training starts again", self._file)
             return False
-        for name, array in (state | {"passes": self._done}).items():
-            for rows, block in read_rows(self._file, name):
-                array[rows] = block
+        read_into(self._file, state | {"passes": self._done})
         log.info("train: resumed after %d passes over a shard", self._done[0])
         return True
 
@@ -73,8 +83,7 @@ class Checkpoint:
         while self._done[0] < passes:
             yield self._until(time.monotonic() + self._seconds, passes)
             if self._file is not None:
-                with self._file.replacing() as draft, draft.create() as stream:
-                    np.savez(stream, **state, passes=self._done)  # type: ignore[arg-type]
+                write_arrays(self._file, state | {"passes": self._done})
 
     def _until(self, deadline: float, passes: int) -> Iterator[int]:
         while self._done[0] < passes:

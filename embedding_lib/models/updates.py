@@ -1,94 +1,94 @@
-"""Carrying an earlier run's model over to a changed graph."""
+"""Keeping a run in the space of an earlier one.
 
-import zipfile
-from concurrent.futures import ThreadPoolExecutor
+An update trains on the whole graph, so it is as good as a fresh run however many came before it. Two things keep it
+near the earlier vectors. A node's starting noise follows from its id, so both runs start alike; and the result is
+rotated onto the earlier vectors, which changes no cosine. Where the earlier run started otherwise, its vectors are
+added to the noise, with a weight that halves every night.
+"""
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from embedding_lib.graph.stored import load_csr, load_edges
-from embedding_lib.kernels.compiling import Bools, Floats, Ints
-from embedding_lib.kernels.csr import Csr, edge_signatures
-from embedding_lib.kernels.neighbours import fold_in
-from embedding_lib.messages.errors import DamagedStageError, SettingsError
-from embedding_lib.models.checkpoints import State, read_rows
-from embedding_lib.pipeline.previous import Previous
+from embedding_lib.graph.stored import read_ids
+from embedding_lib.kernels.compiling import Bools, Floats, Longs
+from embedding_lib.messages.errors import OutputError, SettingsError
+from embedding_lib.models.vectors import to_unit_length
 from embedding_lib.store.manifests import Counts, Stage
-from embedding_lib.store.published import read_vectors
-from embedding_lib.store.tables import read_folder
+from embedding_lib.store.published import TRAINED, UNREACHED, Published
+from embedding_lib.store.vectors import load_vectors
 
-_IDS = pa.schema([("id", pa.string())])
+_SAMPLE_NODES = 1 << 16  # that the rotation is fitted on, and as many others to measure the drift on
+_FIRST_PULL, _LEAST_PULL = 1.0, 1 / 64
+_ROWS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
-class Update:
-    previous: Previous
-    renumbered: Ints  # for each earlier node: its number now, or -1
-    changed: Bools  # for each node now: whether it is new, or the edges that leave it differ
-    undirected: Csr
+class Earlier:
+    """The earlier vectors of some of today's nodes."""
 
-    @property
-    def counts(self) -> Counts:
-        kept = int(np.count_nonzero(self.renumbered >= 0))
-        new = len(self.changed) - kept
-        changed = int(self.changed.sum()) - new
-        return {"new_nodes": new, "changed_nodes": changed, "removed_nodes": len(self.renumbered) - kept}
+    nodes: Longs  # ascending
+    vectors: Floats
+    was_trained: Bools
+    counts: Counts
 
-    def start(self, state: State, matrices: list[Floats], seed: int) -> None:
-        """Fill a zero state from the earlier one. `matrices` are its two, with their padding."""
-        try:
-            with ThreadPoolExecutor(2) as pool:
-                list(pool.map(lambda name: self._carry(name, state[name]), ("inputs", "outputs", "visits", "paired")))
-                state["paired"] &= np.diff(self.undirected.offsets) > 0
-                placed, _ = pool.map(lambda rows: fold_in(self.undirected, rows, state["paired"]), matrices)
-        except zipfile.BadZipFile:
-            model = self.previous.run.model
-            raise DamagedStageError(f"{model} is damaged. Train afresh, with train.previous=none.") from None
-        apart, dim = np.flatnonzero(~placed), state["inputs"].shape[1]  # no path leads to an earlier node
-        state["inputs"][apart] = (np.random.default_rng(seed).random((len(apart), dim), np.float32) - 0.5) * (2 / dim)
+    def add_to(self, rows: Floats, first: int, axes: Floats, pull: float) -> None:
+        """`rows` are those of the nodes from `first` on."""
+        some = slice(*np.searchsorted(self.nodes, [first, first + len(rows)]))
+        rows[self.nodes[some] - first] += pull * to_unit_length(self.vectors[some] @ axes)
 
-    def drift(self, vectors: Floats) -> dict[str, float]:
-        """Cosines between unchanged nodes' published vectors and their new ones, over the first row group that has any.
+    def main_axes(self, columns: int) -> Floats:
+        sample = self.vectors[:_SAMPLE_NODES].astype(np.float64)
+        return np.asarray(np.linalg.eigh(sample.T @ sample)[1][:, -columns:], np.float32)
 
-        Node numbers are in random order, so that is a fair sample.
-        """
-        for rows, old in read_vectors(self.previous.run.embeddings):
-            now = self.renumbered[rows]
-            same = (now >= 0) & ~self.changed[now] & old.any(axis=1)
-            if same.any():
-                old, new = old[same], vectors[now[same]]
-                lengths = np.linalg.norm(old, axis=1) * np.linalg.norm(new, axis=1)
-                median, low = np.percentile(np.einsum("ij,ij->i", old, new) / np.maximum(lengths, 1e-30), [50, 1])
-                return {"median_cosine": round(float(median), 5), "first_percentile_cosine": round(float(low), 5)}
-        return {}
+    def sample(self) -> "Earlier":
+        """Enough to align with. Node numbers are in random order, so the first nodes are a fair sample."""
+        some = np.flatnonzero(self.was_trained)[: 2 * _SAMPLE_NODES]
+        some = some if len(some) else np.arange(min(len(self.nodes), 2 * _SAMPLE_NODES))
+        return Earlier(self.nodes[some], self.vectors[some], self.was_trained[some], self.counts)
 
-    def _carry(self, name: str, array: NDArray[Any]) -> None:
-        for rows, block in read_rows(self.previous.run.model, name):
-            now = self.renumbered[rows]
-            kept = slice(None) if now.min() >= 0 else now >= 0
-            array[now[kept]] = block[kept]
+    def rotation_from(self, vectors: Floats) -> Floats:
+        """The orthogonal matrix that brings today's vectors nearest to these: the Procrustes fit."""
+        new = to_unit_length(vectors[self.nodes[:_SAMPLE_NODES]]).astype(np.float64)
+        old = to_unit_length(self.vectors[:_SAMPLE_NODES].copy())
+        left, _, right = np.linalg.svd(new.T @ old)
+        return np.asarray(left @ right, np.float32)
+
+    def drift(self, vectors: Floats) -> Counts:
+        new = to_unit_length(vectors[self.nodes[-_SAMPLE_NODES:]])
+        old = to_unit_length(self.vectors[-_SAMPLE_NODES:].copy())
+        median, low = np.percentile(np.einsum("ij,ij->i", old, new), [50, 1])
+        return {"median_cosine": round(float(median), 5), "first_percentile_cosine": round(float(low), 5)}
 
 
-def compare(previous: Previous, graph: Stage, *, directed: bool) -> Update:
-    """Match nodes by id, and find those whose edges are not what they were."""
-    nodes = graph.counts["nodes"]
-    with ThreadPoolExecutor(1) as pool:
-        matching = pool.submit(_renumber, previous.graph, graph)
-        now = edge_signatures(nodes, *load_edges(graph), np.arange(nodes, dtype=np.int32), directed=directed)
-        undirected, earlier_edges = load_csr(graph, directed=False), load_edges(previous.graph)
-        renumbered = matching.result()
-    before = edge_signatures(len(renumbered), *earlier_edges, renumbered, directed=previous.run.settings.graph.directed)
-    kept, changed = renumbered >= 0, np.ones(nodes, np.bool_)
-    if not kept.any():
-        raise SettingsError("No id of this graph is in the run that train.previous names. Train afresh.")
-    changed[renumbered[kept]] = before[kept] != now[renumbered[kept]]
-    return Update(previous, renumbered, changed, undirected)
+def choose_pull(previous: Published, start: Any) -> float:
+    """The weight of the earlier vectors beside the noise. `start` names the noise, if that fixes the result."""
+    if start is None or previous.notes.get("start") != start:
+        return _FIRST_PULL
+    halved = float(previous.notes["pull"]) / 2
+    return halved if halved >= _LEAST_PULL else 0.0
 
 
-def _renumber(before: Stage, now: Stage) -> Ints:
-    old, new = (read_folder(graph.location / "nodes", _IDS)["id"] for graph in (before, now))
-    return np.asarray(pc.index_in(old, new).fill_null(-1).to_numpy())
+def load_earlier(previous: Published, graph: Stage) -> Earlier:
+    """Nodes are matched by id."""
+    stored = load_vectors(previous.workspace)
+    if stored.run.version != previous.version:
+        raise OutputError(f"{previous.embeddings} was replaced during this run. Run the same command again.")
+    rows = pc.index_in(read_ids(graph), stored.ids).fill_null(-1).to_numpy()
+    matched = np.flatnonzero(rows >= 0)
+    counts = {"new_nodes": len(rows) - len(matched), "removed_nodes": len(stored.ids) - len(matched)}
+    nodes = matched[stored.origins[rows[matched]] != UNREACHED]
+    if not len(nodes):
+        raise SettingsError(
+            "No id of this graph is in the run that train.previous names. Train afresh, with train.previous=none."
+        )
+    return Earlier(nodes, stored.vectors[rows[nodes]], stored.origins[rows[nodes]] == TRAINED, counts)
+
+
+def rotate(vectors: Floats, rotation: Floats) -> None:
+    """In place."""
+    for first in range(0, len(vectors), _ROWS_AT_ONCE):
+        rows = vectors[first : first + _ROWS_AT_ONCE]
+        rows[:] = rows @ rotation

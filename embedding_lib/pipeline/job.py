@@ -1,184 +1,143 @@
-"""One way from an ingested input to published embeddings: its stages' fingerprints, and making each of them."""
+"""The life cycle that every run shares: reuse what is finished, resume what was cut off, and publish last."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import pairwise
-from typing import TYPE_CHECKING
 
-from embedding_lib.backends.spark.jvm import driver_resources
-from embedding_lib.backends.spark.session import Cluster
-from embedding_lib.ingest.sources import side_versions
+from embedding_lib.backends.protocol import Backend
 from embedding_lib.messages.errors import DamagedStageError
 from embedding_lib.messages.progress import log
-from embedding_lib.models.memory import choose_blocks
-from embedding_lib.pipeline.previous import Previous, open_previous
-from embedding_lib.settings.schema import Settings
-from embedding_lib.settings.sections import Holdout
-from embedding_lib.store.locations import Location
-from embedding_lib.store.manifests import SCRATCH, Counts, Stage, fingerprint
-from embedding_lib.store.published import Published, Rows, count_origins, open_published, publish, rows_of
-from embedding_lib.store.workspace import STAGES, Workspace
+from embedding_lib.pipeline.gates import check_drift
+from embedding_lib.pipeline.previous import continues_itself, find_previous, lost_space
+from embedding_lib.pipeline.publishing import describe_run, mend_side_files, publish, restore_embeddings
+from embedding_lib.pipeline.recipe import Recipe, Step
+from embedding_lib.store.derived import derived_states
+from embedding_lib.store.manifests import SCRATCH, Stage, fingerprint, reopen_stage, write_manifest
+from embedding_lib.store.published import Published, last_published
+from embedding_lib.store.vectors import are_sound
+from embedding_lib.store.workspace import Workspace
 
-if TYPE_CHECKING:
-    from embedding_lib.models.graph_bert.features import Features
-    from embedding_lib.models.updates import Update
+
+def run_recipe(workspace: Workspace, backend: Backend, recipe: Recipe, until: str = "train") -> dict[str, Stage]:
+    """Make the recipe's stages up to `until`, holding OUTPUT's lock. Returns them by name."""
+    workspace.claim(recipe.command)
+    with workspace.writing(recipe.settings):
+        backend.expect(workspace.lock.file, recipe.shared_inputs)
+        return Job(workspace, backend, recipe).run(until)
 
 
 class Job:
-    """Each stage imports its own code, so a run that reuses one does not pay for that."""
+    """One recipe on one OUTPUT. Making one writes nothing, and `run` needs the workspace's lock."""
 
     def __init__(
-        self, workspace: Workspace, cluster: Cluster, settings: Settings, ingest: str, holdout: Holdout | None = None
+        self, workspace: Workspace, backend: Backend, recipe: Recipe, borrowed: Mapping[str, Stage] | None = None
     ) -> None:
-        self.workspace, self.cluster, self.settings, self._holdout = workspace, cluster, settings, holdout
-        self.published = open_published(workspace)
-        self.stages: dict[str, Stage] = {}
-        self._feature_files = side_versions(settings.features.file, workspace.root)
-        self.fingerprints = self._chain(ingest, None)
-        self._recipe = self.fingerprints["train"]
-        self._previous: Previous | None = None
-        if self._has_updated_itself():
+        """`borrowed` stages are another workspace's."""
+        self.workspace, self.backend, self.recipe = workspace, backend, recipe
+        self.settings = recipe.settings
+        self.stages = dict(borrowed or {})
+        self.published = last_published(workspace)
+        self.fingerprints = recipe.fingerprints()
+        self._afresh = self.fingerprints["train"]
+        self.previous: Published | None = None
+        if self._is_finished_update():
             assert self.published is not None
-            self.fingerprints = self.published.fingerprints
-        elif previous := open_previous(settings.train, workspace):
-            self._previous, self.fingerprints = previous, self._chain(ingest, previous.digest)
+            self.fingerprints["train"] = self.published.train.fingerprint
+        elif previous := find_previous(self.settings.train, workspace, self.published):
+            self.previous = previous
+            self.fingerprints["train"] = fingerprint(self._afresh, previous.version)
 
-    def finished(self, name: str) -> Stage | None:
+    def is_finished(self, name: str) -> bool:
         if name != "train":
-            return self.workspace.finished(name, self.fingerprints[name])
-        train = self.published and self.published.train
-        return train if train and train.fingerprint == self.fingerprints[name] else None
+            return self.workspace.finished(name, self.fingerprints[name]) is not None
+        run = self.published
+        if run is None or run.train.fingerprint != self.fingerprints["train"]:
+            return False
+        return self._has_embeddings and run.has_sound_model()
 
-    def ingest(self, read: Callable[[Location], Counts]) -> Stage:
-        return self._make("ingest", read)
-
-    def graph(self, ingest: Stage) -> Stage:
-        def build(folder: Location) -> Counts:
-            from embedding_lib.graph.stage import build_graph
-
-            return build_graph(self.cluster.spark, ingest, self.settings.graph, self._holdout, folder)
-
-        return self._make("graph", build)
-
-    def sample(self) -> None:
-        """Make what the model trains on, if that is more than the graph."""
-        if "walk" in self.fingerprints:
-            self._walk()
-        elif "context" in self.fingerprints:
-            from embedding_lib.models.graph_bert.contexts import write_contexts
-
-            self._make(
-                "context", partial(write_contexts, self.cluster, self.stages["graph"], self.settings), resume=True
-            )
-
-    def check_training(self) -> None:
-        """Refuse a model that fits nowhere, or features that cannot be read, before the work that leads up to them."""
-        _ = self.blocks, self._features
+    def run(self, until: str = "train") -> dict[str, Stage]:
+        if until == "train":
+            self._mend_embeddings()
+        publishes = until == "train" and not self.is_finished("train")
+        for step in self.recipe.steps:
+            if step.name not in self.stages:
+                self._make(step)
+            if step.name == until:
+                return self.stages
+            if publishes:
+                step.check(self)
+        self._record(self._train() if publishes else self._reuse_embeddings())
+        (self.workspace.model(self.fingerprints["train"]).parent / SCRATCH).remove()
+        self.workspace.clean(keep=self.fingerprints.values())
+        self._report_stale_results()
+        return self.stages
 
     @cached_property
-    def _features(self) -> "Features | None":
-        if self.settings.train.model != "graph-bert":
-            return None
-        from embedding_lib.models.node_models import choose_features
+    def _has_embeddings(self) -> bool:
+        return self.published is not None and are_sound(self.published)
 
-        return choose_features(self.stages["graph"], self.settings)
+    def _is_finished_update(self) -> bool:
+        """Running an update again must reuse it, when what it continued has been replaced by it or deleted."""
+        run, previous = self.published, self.settings.train.previous
+        if run is None or previous is None or run.recipe != self._afresh:
+            return False
+        if not continues_itself(self.settings.train, self.workspace):
+            is_gone = not Workspace(previous).root.exists()
+            if not is_gone or run.settings.train.previous != previous:
+                return False
+        return run.has_sound_model()
 
-    def _walk(self) -> Stage:
-        def build(folder: Location) -> Counts:
-            from embedding_lib.walks.stage import write_walks
+    def _mend_embeddings(self) -> None:
+        """Before anything else, so that the space is kept whatever becomes of this run."""
+        if self.published is not None and not self._has_embeddings:
+            self._has_embeddings = restore_embeddings(self.published)
+            needs_them = continues_itself(self.settings.train, self.workspace) or self.previous is None
+            if not self._has_embeddings and self.settings.train.previous is not None and needs_them:
+                raise lost_space(self.workspace)
 
-            graph, update = self.stages["graph"], self._update
-            if update is None:
-                return write_walks(self.cluster, graph, self.settings, folder)
-            known = None if self.settings.graph.directed else update.undirected
-            return write_walks(self.cluster, graph, self.settings, folder, update.changed, known) | update.counts
+    def _make(self, step: Step) -> None:
+        self._clear_failed(step.name)
+        build = partial(step.build, self)
+        self._record(self.workspace.stage(step.name, self.fingerprints[step.name], build, resume=step.resumable))
 
-        return self._make("walk", build, resume=True)
+    def _reuse_embeddings(self) -> Stage:
+        assert self.published is not None
+        log.info("train: reused")
+        mend_side_files(self.published)
+        return self.published.train
 
-    def train(self) -> Stage:
-        if done := self.finished("train"):
-            log.info("train: reused")
-        else:
-            self._clear_failed("train")
-            done = self._train_and_publish()
-        self._record(done)
-        (self.workspace.model(done.fingerprint).parent / SCRATCH).remove()
-        self.workspace.clean(STAGES, self.fingerprints.values())
-        return done
-
-    @cached_property
-    def blocks(self) -> int | None:
-        return choose_blocks(self.stages["graph"], self.settings, self.cluster)
-
-    def _train_and_publish(self) -> Stage:
-        threads, identity = self.settings.train.threads or driver_resources().cores, self.fingerprints["train"]
-        if not self.blocks:
-            self.cluster.stop()
+    def _train(self) -> Stage:
         log.info("train: started")
-        began, model = time.perf_counter(), self.workspace.model(identity)
-        counts, rows = self._fit(self.settings.changed({"train.threads": threads}), model)
-        seconds = round(time.perf_counter() - began, 3)
-        stage = Stage("train", identity, self.workspace.embeddings, counts, seconds, reused=False)
-        run = Published(self.workspace, stage, self.workspace.input, self.settings, self.fingerprints, self._recipe)
+        self._clear_failed("train")
+        began, model = time.perf_counter(), self.workspace.model(self.fingerprints["train"])
+        reopen_stage(model.parent)
         try:
-            publish(run, self.stages["graph"].location / "nodes", rows)
+            fitted = self.recipe.train.fit(self, model)
+            check_drift(fitted.counts, self.settings)
+            seconds = round(time.perf_counter() - began, 3)
+            stage = Stage("train", self.fingerprints["train"], self.workspace.embeddings, fitted.counts, seconds, False)
+            footer = describe_run(self.recipe, self.stages | {"train": stage}, fitted)
+            self.workspace.lock.check()
+            write_manifest(model.parent, stage, footer=footer)
+            self.published = Published(self.workspace, footer)
+            publish(self.published, fitted)
         except DamagedStageError:
-            (model.parent / SCRATCH).remove()
+            (model.parent / SCRATCH).remove()  # or every later run would fail on the same file
             raise
         return replace(stage, seconds=round(time.perf_counter() - began, 3))
 
-    def _fit(self, settings: Settings, model: Location) -> tuple[Counts, Rows]:
-        graph = self.stages["graph"]
-        if self.blocks:
-            from embedding_lib.backends.spark.frames import run_tasks
-            from embedding_lib.models.skipgram.blocks.engine import fit_blocks
-
-            runner = partial(run_tasks, self.cluster.spark)
-            return fit_blocks(runner, graph, self.stages["walk"], settings, self.blocks, model)
-        from embedding_lib.models.skipgram.training import fit, place_the_rest
-
-        if settings.train.walks:
-            vectors, trained = fit(graph, self.stages["walk"], settings, model, self._update)
-        else:
-            from embedding_lib.models.node_models import fit_model
-
-            vectors, trained = fit_model(self.stages, settings, model, self._features)
-        origins, vectors = place_the_rest(graph, vectors, trained), vectors[:, : settings.train.dim]
-        return count_origins(origins) | (self._update.drift(vectors) if self._update else {}), rows_of(vectors, origins)
-
-    @cached_property
-    def _update(self) -> "Update | None":
-        from embedding_lib.models.updates import compare
-
-        directed = self.settings.graph.directed
-        return compare(self._previous, self.stages["graph"], directed=directed) if self._previous else None
-
-    def _chain(self, ingest: str, previous: str | None) -> dict[str, str]:
-        """Each stage's fingerprint covers the one before it and its own settings."""
-        chain, besides = {"ingest": ingest}, {"graph": self._holdout, "walk": previous, "train": self._feature_files}
-        for before, name in pairwise(self.settings.stages):
-            chain[name] = fingerprint(name, chain[before], self.settings.affecting(name), besides.get(name))
-        return chain
-
-    def _has_updated_itself(self) -> bool:
-        """Running such an update again must reuse it, not update the update."""
-        previous, run = self.settings.train.previous, self.published
-        if previous is None or Location.at(previous) != self.workspace.root or not run or run.recipe != self._recipe:
-            return False
-        return self.workspace.finished("walk", run.fingerprints["walk"]) is not None
-
-    def _make(self, name: str, build: Callable[[Location], Counts], *, resume: bool = False) -> Stage:
-        self._clear_failed(name)
-        return self._record(self.workspace.stage(name, self.fingerprints[name], build, resume=resume))
-
-    def _record(self, stage: Stage) -> Stage:
+    def _record(self, stage: Stage) -> None:
         self.stages[stage.name] = stage
-        self.workspace.record(stage, self.settings)
-        return stage
+        about = {"input": self.recipe.input, "settings": self.settings.model_dump(), "backend": self.backend.name}
+        self.workspace.record_stage(stage, self.fingerprints, **about)
 
     def _clear_failed(self, name: str) -> None:
         """Runs that fail night after night must not pile up stages either."""
         published = self.published.fingerprints.get(name) if self.published else None
-        self.workspace.clean([name], [self.fingerprints[name], published, self.workspace.fingerprint_of(name)])
+        self.workspace.clean(keep=[self.fingerprints[name], published, self.workspace.fingerprint_of(name)], only=name)
+
+    def _report_stale_results(self) -> None:
+        stale = [name for name, state in derived_states(self.workspace, self.published).items() if state == "stale"]
+        if stale:
+            log.warning("made from earlier embeddings, and now stale: %s", ", ".join(stale))

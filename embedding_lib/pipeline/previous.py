@@ -1,40 +1,51 @@
-"""Finding the earlier run that `train.previous` names."""
-
-import zipfile
-from dataclasses import dataclass
+"""Finding the earlier run that `train.previous` names, and stopping when its space cannot be continued."""
 
 from embedding_lib.messages.errors import OutputError, SettingsError
-from embedding_lib.models.checkpoints import content_digest
 from embedding_lib.settings.sections import TrainSettings
-from embedding_lib.store.manifests import Stage, fingerprint
-from embedding_lib.store.published import Published, open_published
+from embedding_lib.store.locations import Location
+from embedding_lib.store.published import Published, last_published, open_published
 from embedding_lib.store.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Previous:
-    run: Published
-    graph: Stage
-    digest: str  # of its matrices, which one fingerprint does not fix when several threads train
+def continues_itself(settings: TrainSettings, own: Workspace) -> bool:
+    return settings.previous is not None and Location.at(settings.previous) == own.root
 
 
-def open_previous(settings: TrainSettings, own: Workspace) -> Previous | None:
+def find_previous(settings: TrainSettings, own: Workspace, published: Published | None) -> Published | None:
     """None without the setting, and on the first night of a schedule that names its own OUTPUT."""
     if settings.previous is None:
         return None
-    workspace = Workspace(settings.previous)
-    if not (run := open_published(workspace)):
-        if workspace.root == own.root:
-            return None
-        raise SettingsError(f"train.previous names {workspace.root}, which holds no embeddings.")
-    if run.settings.train.chosen_engine != "native" or "blocks" in run.train.counts:
-        raise SettingsError(f"train.previous needs a run of the native engine, and {workspace.root} is not one.")
+    if not continues_itself(settings, own):
+        run = _published_in(Workspace(settings.previous))
+    elif published:
+        run = published
+    elif own.embeddings.exists() or "published" in own.record:
+        raise lost_space(own)
+    else:
+        return None
+    if run.footer["command"] != "run":
+        raise SettingsError(f"train.previous names the results of `walkvec {run.footer['command']}`, not of a run.")
     if run.settings.train.dim != settings.dim:
         raise SettingsError(
             f"train.previous has {run.settings.train.dim} dimensions and train.dim is {settings.dim}. Make them equal, "
-            "or train afresh."
+            "or train afresh with train.previous=none."
         )
-    try:
-        return Previous(run, run.stage("graph"), fingerprint(run.recipe, content_digest(run.model)))
-    except (FileNotFoundError, zipfile.BadZipFile):
-        raise OutputError(f"{run.model} is missing or damaged. Train afresh, with train.previous=none.") from None
+    return run
+
+
+def lost_space(workspace: Workspace) -> OutputError:
+    return OutputError(
+        f"{workspace.embeddings} is missing or damaged, and cannot be written again from its model, so this run cannot "
+        "stay in its space. Restore it from a copy, or start a new space with --set train.previous=none."
+    )
+
+
+def _published_in(workspace: Workspace) -> Published:
+    if run := open_published(workspace):
+        return run
+    if workspace.embeddings.exists() or last_published(workspace):
+        raise OutputError(
+            f"{workspace.embeddings}, which train.previous names, is missing or damaged. "
+            f"Run `walkvec train {workspace.root}` to write it again."
+        )
+    raise SettingsError(f"train.previous names {workspace.root}, which holds no embeddings.")

@@ -2,31 +2,26 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from embedding_lib.backends.machine import available_cores
 from embedding_lib.messages.errors import OutputError, QueryError
 from embedding_lib.messages.failures import storage_access
 from embedding_lib.messages.progress import log
 from embedding_lib.results.lookup import Names
 from embedding_lib.results.nearest import Floats, inverse_lengths, nearest_rows
 from embedding_lib.results.node_facts import NodeFacts
+from embedding_lib.store.derived import is_stale
 from embedding_lib.store.locations import Location
-from embedding_lib.store.published import Published, as_matrix, published_from
-from embedding_lib.store.tables import ORIGINS, open_bytes
-from embedding_lib.store.workspace import EMBEDDINGS_FILE, Workspace
-
-TRAINED, FOLDED, UNREACHED = range(len(ORIGINS))
+from embedding_lib.store.published import FOLDED, TRAINED, UNREACHED, Published
+from embedding_lib.store.records import EMBEDDINGS_FILE
+from embedding_lib.store.vectors import load_vectors
+from embedding_lib.store.workspace import Workspace
 
 
 class _Found(TypedDict):
@@ -159,35 +154,28 @@ class Embeddings:
 
 
 def open_embeddings(output: "str | os.PathLike[str]") -> Embeddings:
-    """Load OUTPUT/embeddings.parquet, local or remote."""
+    """Load OUTPUT/embeddings.parquet, and check it against its checksums.
+
+    Parameters
+    ----------
+    output : a run's folder or its embeddings.parquet, local or remote.
+
+    Returns
+    -------
+    The ids, titles and vectors, to look up and search.
+
+    >>> open_embeddings("out")["alice"].shape
+    (128,)
+    """
     given = Location.at(output)
     workspace = Workspace((given.parent if given.name == EMBEDDINGS_FILE else given).url)
     with storage_access(f"read {workspace.embeddings}"):
         if not workspace.embeddings.exists():
             raise OutputError(f"{workspace.root} holds no embeddings. Make them with `walkvec run INPUT OUTPUT`.")
-        with suppress(pa.ArrowInvalid), open_bytes(workspace.embeddings) as stream:
-            return _load(stream, workspace)
-    raise OutputError(f"{workspace.embeddings} is damaged. Run `walkvec train OUTPUT` to write it again.")
-
-
-def _load(stream: pa.NativeFile, workspace: Workspace) -> Embeddings:
-    """Threads decode a row group each. They share one open file, so a run that replaces it cannot mix two."""
-    metadata = pq.ParquetFile(stream).metadata
-    run = published_from(workspace, metadata.metadata or {})
-    firsts = np.cumsum([0, *(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))])
-    vectors = np.empty((metadata.num_rows, metadata.row_group(0).column(2).num_values // firsts[1]), np.float32)
-
-    def decode(group: int) -> pa.Table:
-        file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=["origin"])
-        table = file.read_row_group(group, use_threads=False)
-        vectors[firsts[group] : firsts[group + 1]] = as_matrix(table["vector"])
-        origins = table["origin"].combine_chunks()
-        origins = pc.index_in(origins.dictionary, pa.array(ORIGINS)).take(origins.indices)
-        return table.select(["id", "title"]).append_column("origin", origins)
-
-    with ThreadPoolExecutor(min(8, available_cores())) as pool:
-        table = pa.concat_tables(pool.map(decode, range(metadata.num_row_groups)))
-    return Embeddings(table["id"], table["title"], vectors, table["origin"].to_numpy(), run)
+        embeddings = Embeddings(*load_vectors(workspace))
+    if embeddings.run and is_stale(embeddings.run):
+        log.warning("%s is stale: it was pooled from earlier embeddings. Run `walkvec pool` again", workspace.root)
+    return embeddings
 
 
 def similar(
@@ -196,5 +184,20 @@ def similar(
     top: int = 10,
     among: Among = Among(),
 ) -> list[Match]:
-    """The nodes nearest to the one with this id or title. For many queries, call `open_embeddings` once."""
+    """The nodes nearest to one, by cosine. For many queries, call `open_embeddings` once.
+
+    Parameters
+    ----------
+    output : a run's folder.
+    query : a node's id or title.
+    top : how many to list.
+    among : which nodes may be listed.
+
+    Returns
+    -------
+    The `id`, `title` and `score` of each, the best first.
+
+    >>> similar("out", "alice", top=1)
+    [{'id': 'carol', 'title': None, 'score': 0.93}]
+    """
     return open_embeddings(output).similar(query, top, among)

@@ -7,17 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from embedding_lib.graph.stored import count_degrees
 from embedding_lib.messages.errors import OutputError, QueryError
 from embedding_lib.store.manifests import Stage
 from embedding_lib.store.published import Published
-from embedding_lib.store.tables import CORPUS_FACTS, EDGES, read_folder
-
-
-def count_degrees(graph: Stage, tables: tuple[str, ...]) -> NDArray[np.int64]:
-    """The edges of these tables that each node is either end of."""
-    ends = pa.schema([EDGES.field("src"), EDGES.field("dst")])
-    columns = [column for table in tables for column in read_folder(graph.location / table, ends).columns]
-    return np.asarray(sum(np.bincount(column.to_numpy(), minlength=graph.counts["nodes"]) for column in columns))
+from embedding_lib.store.tables import CORPUS_FACTS, read_folder
 
 
 class NodeFacts:

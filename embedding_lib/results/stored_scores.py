@@ -13,14 +13,23 @@ _NAME = "scores.json"
 
 
 def read_scores(run: Published) -> dict[str, Any]:
-    file = run.model.parent / _NAME
-    return dict(json.loads(file.read_bytes())) if file.exists() else {}
+    """Those of these very vectors. The links are scored on a fresh run, which says nothing sure of an update."""
+    try:
+        scores = dict(json.loads((run.model.parent / _NAME).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}
+    if scores.pop("version", run.train.fingerprint) != run.version:
+        return {}
+    if run.recipe != run.train.fingerprint:
+        scores.pop("link_prediction", None)
+    return scores
 
 
 def keep_scores(run: Published, scores: Mapping[str, Any]) -> None:
     try:
         with storage_access("keep the scores for the report"):
-            (run.model.parent / _NAME).write_bytes(json.dumps({**read_scores(run), **scores}).encode())
+            kept = {**read_scores(run), **scores, "version": run.version}
+            (run.model.parent / _NAME).write_bytes(json.dumps(kept).encode())
     except WalkvecError as error:  # someone who may only read an OUTPUT can still score it
         log.warning("%s", error)
 

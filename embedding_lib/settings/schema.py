@@ -1,39 +1,40 @@
-"""The settings as a whole: which stage each affects, and reading changes to them."""
+"""The settings as a whole, with a section for each registered model that has one."""
 
 import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import tomli
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, create_model, model_validator
 
 from embedding_lib.messages.errors import SettingsError
+from embedding_lib.models.registry import MODELS
 from embedding_lib.settings.sections import (
-    BertSettings,
     CollectionSettings,
-    ColumnChoice,
     FeatureSettings,
     GateSettings,
     GraphSettings,
     InputSettings,
     LabelSettings,
-    LineSettings,
     NodeSettings,
-    SdneSettings,
     Section,
     SparkSettings,
     TextSettings,
     TrainSettings,
     WalkSettings,
 )
-from embedding_lib.store.locations import Location, refuse_secret
+from embedding_lib.store.locations import refuse_secret
 
-_MODEL_SECTIONS = {"line": ("line",), "sdne": ("sdne",), "graph-bert": ("bert", "features")}
+OwnSection = TypeVar("OwnSection", bound=Section)
 
 
 class Settings(Section):
+    """Every setting of a run. It is frozen, and `changed` gives a copy.
+
+    >>> Settings().changed({"train.dim": 32}).train.dim
+    32
+    """
+
     seed: int = Field(default=0, ge=0, lt=2**32)
     backend: Literal["auto", "embedded", "spark"] = "auto"
     input: InputSettings = InputSettings()
@@ -41,9 +42,6 @@ class Settings(Section):
     graph: GraphSettings = GraphSettings()
     walk: WalkSettings = WalkSettings()
     train: TrainSettings = TrainSettings()
-    line: LineSettings = LineSettings()
-    sdne: SdneSettings = SdneSettings()
-    bert: BertSettings = BertSettings()
     features: FeatureSettings = FeatureSettings()
     text: TextSettings = TextSettings()
     graphs: CollectionSettings = CollectionSettings()
@@ -52,49 +50,32 @@ class Settings(Section):
     spark: SparkSettings = SparkSettings()
 
     @model_validator(mode="after")
-    def _updates_hold_the_graph(self) -> "Settings":
-        if self.train.previous is not None and self.walk.strategy == "sharded":
-            raise ValueError("train.previous holds the whole graph, so walk.strategy cannot be sharded")
+    def _suits_the_model(self) -> "Settings":
+        if self.train.model not in MODELS:
+            raise SettingsError(f"Setting train.model = {self.train.model!r} should be one of {', '.join(MODELS)}.")
+        MODELS[self.train.model].check(self)
         return self
 
-    @model_validator(mode="after")
-    def _features_have_a_use(self) -> "Settings":
-        if self.features.file is not None and self.train.model != "graph-bert":
-            raise ValueError("only train.model=graph-bert reads features.file")
-        return self
+    def section(self, kind: type[OwnSection]) -> OwnSection:
+        """A model's own settings."""
+        return next(section for _, section in self if isinstance(section, kind))
 
-    @model_validator(mode="after")
-    def _heads_share_the_dimensions(self) -> "Settings":
-        if self.train.model == "graph-bert" and self.train.dim % self.bert.heads:
-            raise ValueError("train.dim must be a multiple of bert.heads")
-        return self
-
-    @property
-    def stages(self) -> tuple[str, ...]:
-        """Those that the model needs."""
-        middle = ("walk",) if self.train.walks else ("context",) if self.train.model == "graph-bert" else ()
-        return ("ingest", "graph", *middle, "train")
-
-    def affecting(self, stage: str) -> dict[str, Any]:
-        """The settings that a stage's result depends on, besides those of the stages before it."""
-        if stage == "walk":
-            return {"seed": self.seed, **self.walk.model_dump(exclude={"strategy", "parts"})}
-        if stage == "context":
-            return self.bert.model_dump(include={"context", "tolerance"})
-        if stage == "train":
-            unrelated = {"previous", "checkpoint_seconds"}  # the previous run counts by content, not by name
-            own = self.model_dump(include={"seed", *_MODEL_SECTIONS.get(self.train.model, ())})
-            return {**self.train.model_dump(exclude=unrelated), "engine": self.train.chosen_engine, **own}
-        return self.model_dump(include={"input", "nodes"} if stage == "ingest" else {"graph"})
+    def values(self, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """The values by their dotted names: all of them, or those of these settings and sections."""
+        everything = flatten(self.model_dump())
+        if names is None:
+            return everything
+        wanted = set(names)
+        return {key: value for key, value in everything.items() if {key, key.partition(".")[0]} & wanted}
 
     def differing_from(self, other: "Settings") -> dict[str, Any]:
         """The values that are not the other's, by their dotted names."""
-        theirs = flatten(other.model_dump())
-        return {key: value for key, value in flatten(self.model_dump()).items() if value != theirs[key]}
+        theirs = other.values()
+        return {key: value for key, value in self.values().items() if value != theirs[key]}
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """A copy with changes, nested or dotted: {"train": {"dim": 32}} or {"train.dim": 32}."""
-        known = flatten(self.model_dump())
+        known = self.values()
         for key, value in flatten(changes).items():
             if key not in known:
                 raise SettingsError(f'Unknown setting "{key}".{_suggestion(key, list(known))}')
@@ -110,46 +91,17 @@ class Settings(Section):
             raise SettingsError(_describe(error)) from None
 
 
+if not TYPE_CHECKING:  # type checkers reach a model's section through `Settings.section`
+    _sections = {name: (kind, kind()) for model in MODELS.values() for name, kind in model.sections.items()}
+    Settings = create_model("Settings", __base__=Settings, __module__=__name__, __doc__=Settings.__doc__, **_sections)
+
+
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Settings by their dotted names."""
     flat: dict[str, Any] = {}
     for key, value in nested.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
     return flat
-
-
-def read_changes(config: str | Path | None = None, assignments: Iterable[str] = ()) -> dict[str, Any]:
-    """The changes made by a TOML file or a preset's name, and then by `section.key=value` texts."""
-    changes = flatten(_read_toml(str(config))) if config else {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise SettingsError(f'"{assignment}" is not a setting. Write section.key=value, as in train.dim=64.')
-        changes[key.strip()] = _typed(key.strip(), value)
-    return changes
-
-
-def _typed(key: str, text: str) -> Any:
-    """Pydantic turns text into numbers and booleans. It cannot know a position from a name, or an unset value."""
-    section, _, name = key.partition(".")
-    fields = getattr(getattr(Settings.model_fields.get(section), "annotation", None), "model_fields", {})
-    kind = getattr(fields.get(name), "annotation", None)
-    if kind == ColumnChoice:
-        return int(text) if text.isdecimal() else text
-    return None if text.lower() in ("none", "null") and name != "comments" and text not in get_args(kind) else text
-
-
-def _read_toml(url: str) -> dict[str, Any]:
-    presets = {file.stem: file for file in Path(__file__).parents[1].glob("presets/*.toml")}
-    try:
-        return tomli.loads(Location.at(presets.get(url, url)).read_bytes().decode("utf-8-sig"))
-    except OSError as error:
-        advice = f" For the preset, give just {Path(url).stem}." * (Path(url).stem in presets)
-        raise SettingsError(
-            f"{url}: cannot read this settings file ({error.strerror or 'not found'}).{advice}"
-        ) from None
-    except ValueError as error:
-        raise SettingsError(f"{url} is not valid TOML in UTF-8: {error}.") from None
 
 
 def _suggestion(key: str, known: list[str]) -> str:

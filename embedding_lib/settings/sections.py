@@ -1,4 +1,4 @@
-"""Every setting, with its default and range. docs/settings.md explains them."""
+"""The settings that belong to no one model, with their defaults and ranges. docs/settings.md explains them."""
 
 import codecs
 from typing import Annotated, Literal, NamedTuple
@@ -7,7 +7,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 
 from embedding_lib.store.locations import Location
 
-Format = Literal["auto", "cord19", "edges", "adjlist", "mtx", "mat", "graphml", "table"]
 AbsoluteUrl = Annotated[str, AfterValidator(lambda url: Location.at(url).url)]  # stored, and then read from any folder
 ColumnChoice = int | str | None  # a name in the header, or a position counted from 1
 
@@ -50,7 +49,7 @@ class TableSettings(Section):
 
 
 class InputSettings(TableSettings):
-    format: Format = "auto"
+    format: str = "auto"
     source: ColumnChoice = None
     target: ColumnChoice = None
     weight: ColumnChoice = None
@@ -89,7 +88,6 @@ class TextSettings(TableSettings):
     ngrams: int = Field(default=2, ge=1, le=10)
     min_count: int = Field(default=2, ge=1)
     max_ngrams: int | None = Field(default=None, ge=1)
-    matrix: Literal["csr", "csc", "coo"] = "csr"
 
 
 class Holdout(NamedTuple):
@@ -127,7 +125,7 @@ class WalkSettings(Section):
 
 
 class TrainSettings(Section):
-    model: Literal["skipgram", "cbow", "line", "sdne", "graph-bert"] = "skipgram"
+    model: str = "skipgram"
     engine: Literal["auto", "native", "gensim", "spark"] = "auto"
     blocks: int | None = Field(default=None, ge=1, le=MOST_PARTS)
     objective: Literal["negative-sampling", "hierarchical-softmax"] = "negative-sampling"
@@ -145,77 +143,9 @@ class TrainSettings(Section):
     checkpoint_seconds: float = Field(default=300, ge=0)
 
     @property
-    def walks(self) -> bool:
-        return self.model in ("skipgram", "cbow")
-
-    @property
     def passes(self) -> int:
         """Over the walks. Other models have their own default for `epochs`."""
         return self.epochs or 1
-
-    @property
-    def _suits_native(self) -> bool:
-        return self.model == "skipgram" and self.objective == "negative-sampling"
-
-    @property
-    def suits_spark(self) -> bool:
-        return self._suits_native and not self.subsample and self.previous is None
-
-    @property
-    def chosen_engine(self) -> str:
-        """On a cluster, `auto` hands a model that is too large for the native engine to Spark's."""
-        if not self.walks:
-            return self.model
-        if self.engine != "auto":
-            return self.engine
-        return "native" if self._suits_native else "gensim"
-
-    @model_validator(mode="after")
-    def _engine_can_do_it(self) -> "TrainSettings":
-        if not self.walks and self.engine not in ("auto", "native"):
-            raise ValueError(f"the {self.engine} engine does not train {self.model}; leave train.engine as auto")
-        if not self.walks and self.objective != "negative-sampling":
-            raise ValueError(f"train.objective does not apply to {self.model}")
-        if self.walks and self.engine in ("native", "spark") and not self._suits_native:
-            raise ValueError(
-                f"the {self.engine} engine trains skip-gram with negative sampling only; set train.engine=gensim"
-            )
-        if self.engine == "spark" and self.subsample:
-            raise ValueError("the spark engine does not subsample; set train.subsample=0")
-        if self.previous is not None and self.chosen_engine != "native":
-            raise ValueError("train.previous needs the native engine: skip-gram with negative sampling")
-        return self
-
-
-class LineSettings(Section):
-    order: Literal["first", "second", "both"] = "both"
-
-
-class SdneSettings(Section):
-    hidden: int = Field(default=256, ge=1, le=8192)
-    alpha: float = Field(default=16.0, ge=0)
-    beta: float = Field(default=10.0, ge=1)
-
-
-class BertSettings(Section):
-    context: int = Field(default=7, ge=1, le=1000)
-    tolerance: float | None = Field(default=None, ge=1e-12, le=1)
-    layers: int = Field(default=2, ge=1, le=200)
-    heads: int = Field(default=2, ge=1, le=64)
-    dropout: float = Field(default=0.5, ge=0, lt=1)
-    weight_decay: float = Field(default=5e-4, ge=0)
-    residual: Literal["none", "raw", "graph-raw"] = "graph-raw"
-    pretraining: Literal["reconstruction", "structure", "both"] = "both"
-    raw: bool = True
-    role: bool = True
-    rank: bool = True
-    hop: bool = True
-
-    @model_validator(mode="after")
-    def _some_input(self) -> "BertSettings":
-        if not (self.raw or self.role or self.rank or self.hop):
-            raise ValueError("one of bert.raw, bert.role, bert.rank and bert.hop must stay on")
-        return self
 
 
 class CollectionSettings(Section):
@@ -224,13 +154,13 @@ class CollectionSettings(Section):
     node_labels: str | None = None
     steps: int = Field(default=7, ge=2, le=10)
     error: float = Field(default=0.1, ge=0.001, le=2)
-    confidence: float = Field(default=0.01, gt=0, lt=1)
     exact: bool | None = None
     rounds: int = Field(default=2, ge=0, le=20)
 
 
 class GateSettings(Section):
     min_node_share: float = Field(default=0.5, ge=0, le=1)
+    min_cosine: float = Field(default=0.5, ge=0, le=1)
     min_mrr: float | None = Field(default=None, ge=0, le=1)
 
 

@@ -8,14 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from embedding_lib.store.checksums import describe, matches
 from embedding_lib.store.locations import File, Location
 from embedding_lib.store.tables import count_rows
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "_manifest.json"  # Parquet readers pass over names that start with an underscore
 SCRATCH = "_scratch"
 
-Counts = dict[str, Any]  # integers, but for an update's drift
+Counts = dict[str, Any]  # integers, but for scores and cosines
+
+_THREADS = 16
 
 
 @dataclass(frozen=True)
@@ -31,18 +34,30 @@ class Stage:
 
 
 def fingerprint(*parts: Any) -> str:
-    text = json.dumps([FORMAT_VERSION, *parts], sort_keys=True)
+    text = json.dumps(parts, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def finished_stage(name: str, identity: str, folder: Location) -> Stage | None:
-    """The stage in `folder`, if it has a manifest and exactly the Parquet files that the manifest lists."""
+def read_manifest(folder: Location) -> dict[str, Any] | None:
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        return dict(json.loads((folder / MANIFEST).read_bytes()))
     except (FileNotFoundError, ValueError):
         return None
-    sizes = {file.name: file.size for file in folder.files() if _is_table(file)}
-    if sizes != {name: about["bytes"] for name, about in manifest["files"].items()}:
+
+
+def damaged_files(folder: Location, manifest: dict[str, Any]) -> list[str]:
+    """The listed files that are missing or changed, and any Parquet file that is not listed."""
+    found, listed = {file.name: file for file in _results(folder)}, manifest["files"]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        sound = pool.map(lambda name: name in found and matches(found[name], listed[name]), listed)
+    changed = [name for name, is_sound in zip(listed, sound, strict=True) if not is_sound]
+    return changed + [name for name in found if name.endswith(".parquet") and name not in listed]
+
+
+def finished_stage(name: str, identity: str, folder: Location) -> Stage | None:
+    """The stage in `folder`, if it has a manifest and its files are those that the manifest describes."""
+    manifest = read_manifest(folder)
+    if manifest is None or damaged_files(folder, manifest):
         return None
     return Stage(name, identity, folder, manifest["counts"], manifest["seconds"], reused=True)
 
@@ -51,25 +66,55 @@ def build_stage(name: str, identity: str, folder: Location, build: Callable[[Loc
     """Run `build`, clear away what is not its result, and write the manifest last."""
     began = time.perf_counter()
     counts = build(folder)
-    shards = [file for file in folder.files() if _is_table(file)]
     _remove_strays(folder)
-    with ThreadPoolExecutor(16) as pool:
-        rows = pool.map(count_rows, [file.location for file in shards])
-    files = {file.name: {"bytes": file.size, "rows": count} for file, count in zip(shards, rows, strict=True)}
-    seconds = round(time.perf_counter() - began, 3)
-    manifest = {"format_version": FORMAT_VERSION, "fingerprint": identity, "seconds": seconds, "counts": counts}
-    (folder / MANIFEST).write_bytes(json.dumps({**manifest, "files": files}, indent=1).encode())
-    return Stage(name, identity, folder, counts, seconds, reused=False)
+    stage = Stage(name, identity, folder, counts, round(time.perf_counter() - began, 3), reused=False)
+    write_manifest(folder, stage)
+    return stage
 
 
-def _is_table(file: File) -> bool:
-    return file.name.endswith(".parquet") and not any(part[0] in "._" for part in file.name.split("/"))
+def write_manifest(folder: Location, stage: Stage, **more: Any) -> None:
+    results = _results(folder)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        files = dict(zip((file.name for file in results), pool.map(_entry, results), strict=True))
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "fingerprint": stage.fingerprint,
+        "seconds": stage.seconds,
+        "counts": stage.counts,
+        "files": files,
+    }
+    (folder / MANIFEST).write_bytes(json.dumps(manifest | more, indent=1).encode())
+
+
+def reopen_stage(folder: Location) -> None:
+    """Make a stage unfinished again, keeping only its sound files."""
+    if manifest := read_manifest(folder):
+        for name in damaged_files(folder, manifest):
+            (folder / name).remove()
+    (folder / MANIFEST).remove()
+
+
+def _entry(file: File) -> dict[str, Any]:
+    rows = {"rows": count_rows(file.location)} if file.name.endswith(".parquet") else {}
+    return describe(file) | rows
+
+
+def _results(folder: Location) -> list[File]:
+    return [
+        file
+        for file in folder.files()
+        if file.name.endswith((".parquet", ".npz", ".pt")) and not any(map(_is_stray, file.name.split("/")))
+    ]
+
+
+def _is_stray(name: str) -> bool:
+    """Scratch files, Hadoop's markers, and what failed or speculative tasks have left."""
+    return name.startswith(".") or name in (SCRATCH, "_SUCCESS", "_temporary")
 
 
 def _remove_strays(folder: Location) -> None:
-    """Scratch files, checksums, and what failed or speculative tasks have left."""
     for name in folder.names():
-        if name.startswith(".") or name in (SCRATCH, "_SUCCESS", "_temporary"):
+        if _is_stray(name):
             (folder / name).remove()
         elif "." not in name:
             _remove_strays(folder / name)

@@ -1,27 +1,27 @@
-"""An OUTPUT folder: whose it is, its run.json, and which of its stages are current."""
+"""An OUTPUT folder: whose it is, and which of its stages are current."""
 
 import json
 import os
 import platform
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, cached_property
 from importlib import metadata
 from typing import Any
 
 from embedding_lib.messages.errors import OutputError, UserError
 from embedding_lib.messages.failures import storage_access
 from embedding_lib.messages.progress import log
+from embedding_lib.settings.migration import stored_settings
 from embedding_lib.settings.schema import Settings
 from embedding_lib.store.locations import Location, is_draft
 from embedding_lib.store.locks import Lock, is_lock
-from embedding_lib.store.manifests import FORMAT_VERSION, MANIFEST, Counts, Stage, build_stage, finished_stage
+from embedding_lib.store.manifests import FORMAT_VERSION, Counts, Stage, build_stage, finished_stage, reopen_stage
+from embedding_lib.store.records import EMBEDDINGS_FILE, RECORD_FILE, is_ours, read_record, stage_folders
 
-STAGES = ("ingest", "graph", "walk", "context", "train")  # a model uses those in Settings.stages
-EMBEDDINGS_FILE = "embeddings.parquet"
-
-_PACKAGES = ("walkvec", "pyspark", "pyarrow", "numba", "numpy", "gensim")
+_PACKAGES = ("walkvec", "duckdb", "pyspark", "pyarrow", "numba", "numpy", "gensim")
 _IGNORED_FILES = (".DS_Store", "Thumbs.db", ".gitkeep", "lost+found")
 
 
@@ -34,23 +34,24 @@ class Workspace:
         if not self.root.is_local and re.search(r"[*?\[]", self.root.url):  # fsspec would delete by that pattern
             raise OutputError(f"{self.root}: the URL of an OUTPUT cannot hold *, ? or [.")
         self.embeddings = self.root / EMBEDDINGS_FILE
-        self.lock, self._nested = lock or Lock(self.root), lock is not None
+        self.lock = lock or Lock(self.root)
+        self._nested = lock is not None
+        self._verified: dict[Location, Stage] = {}
         with storage_access(f"reach {self.root}"):
-            self._record = self._read_record()
-        self.input: str | None = self._record.get("input")
-        self.command: str = self._record.get("command", "run")  # that fills this folder
+            self.record = read_record(self.root)
+        self.command: str = self.record.get("command", "run")  # that fills this folder
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
-        """The settings of the last run."""
-        if not self._record:
+        """The settings of the last run, when this workspace was opened."""
+        if not self.record:
             raise OutputError(f"{self.root} holds no run. Start one with `walkvec run INPUT OUTPUT`.")
-        return Settings().changed(self._record["settings"])
+        return stored_settings(self.record["settings"])
 
     @property
     def recorded(self) -> dict[str, dict[str, Any]]:
         """What run.json says of each stage of the last run."""
-        return dict(self._record.get("stages", {}))
+        return dict(self.record.get("stages", {}))
 
     def fingerprint_of(self, name: str) -> str | None:
         return str(self.recorded[name]["fingerprint"]) if name in self.recorded else None
@@ -62,7 +63,8 @@ class Workspace:
         identity = self.fingerprint_of(name)
         stage = identity and self.finished(name, identity)
         if not stage:
-            raise OutputError(f"{self.root} holds no finished {name} stage. Run `walkvec run INPUT OUTPUT` first.")
+            problem = f"a damaged {name} stage" if identity else f"no finished {name} stage"
+            raise OutputError(f"{self.root} holds {problem}. Run `walkvec run INPUT OUTPUT` first.")
         return stage
 
     def folder(self, name: str, identity: str) -> Location:
@@ -72,12 +74,16 @@ class Workspace:
         return self.folder("train", identity) / "model.npz"
 
     def finished(self, name: str, identity: str) -> Stage | None:
-        return finished_stage(name, identity, self.folder(name, identity))
+        """Its files are checked the first time that it is asked for."""
+        folder = self.folder(name, identity)
+        if folder not in self._verified and (stage := finished_stage(name, identity, folder)):
+            self._verified[folder] = stage
+        return self._verified.get(folder)
 
     def stage(self, name: str, identity: str, build: Callable[[Location], Counts], *, resume: bool = False) -> Stage:
         """The stage with this fingerprint, built now unless it is already there.
 
-        `build` gets an empty folder or, if it can `resume`, whatever an earlier attempt left.
+        `build` gets an empty folder or, if it can `resume`, the sound files that an earlier attempt left.
         """
         if stage := self.finished(name, identity):
             log.info("%s: reused", name)
@@ -85,7 +91,10 @@ class Workspace:
         log.info("%s: started", name)
         self.lock.check()
         folder = self.folder(name, identity)
-        (folder / MANIFEST if resume else folder).remove()
+        if resume:
+            reopen_stage(folder)
+        else:
+            folder.remove()
 
         def checked(folder: Location) -> Counts:
             counts = build(folder)
@@ -104,54 +113,47 @@ class Workspace:
     def claim(self, command: str) -> None:
         """Refuse a folder that holds someone else's files, or another command's results."""
         self.command = command
-        if (earlier := self._record.get("command", command)) != command:
+        if (earlier := self.record.get("command", command)) != command:
             raise OutputError(f"{self.root} holds the results of `walkvec {earlier}`. Use a new or empty folder.")
-        if self._record:
+        if self.record:
             return
         if self.root.fs.isfile(self.root.path):
             raise OutputError(f"{self.root} is a file. OUTPUT must be a new or empty folder.")
         names = [name for name in self.root.names() if not is_draft(name) and not is_lock(name)]
-        if (others := [name for name in names if name not in _IGNORED_FILES]) and not self._read_record():
+        others = [name for name in names if name not in _IGNORED_FILES]
+        if others and not is_ours(self.root):
             raise OutputError(
                 f'{self.root} holds files that are not walkvec\'s, such as "{others[0]}". Use a new or empty folder.'
             )
 
     @contextmanager
     def writing(self, settings: Settings) -> Iterator[None]:
-        """Claim the folder. If a first run is refused before finishing any stage, nothing is left behind."""
+        """Hold the lock. If a first run is refused before finishing any stage, nothing is left behind."""
         self.claim(self.command)
         existed = self.root.exists()
         with ExitStack() as held:
             with storage_access(f"write to {self.root}"):
                 if not self._nested:
                     held.enter_context(self.lock).acquire()
-                self._record = self._read_record()
-                if self._record:
-                    self.claim(self.command)
-                else:
-                    self._save(settings, {})
+                self._reread(settings)
             try:
                 yield
             except UserError:
-                if not self._record["stages"] and not (self.root / "stages").files() and not self.embeddings.exists():
+                if not self.recorded and not (self.root / "stages").files() and not self.embeddings.exists():
                     self.lock.check()
                     (self.root / "stages").remove()
-                    (self.root / "run.json").remove()
-                    self._record = {}
+                    (self.root / RECORD_FILE).remove()
+                    self.record = {}
                     held.close()
                     if not existed and not self.root.names():
                         self.root.remove()
                 raise
 
-    def record(self, stage: Stage, settings: Settings) -> None:
-        """Make a stage the current one. Later stages stay on record only while they follow from it and `settings`."""
-        stages, before = {}, self.settings
-        for name in settings.stages:
-            if name not in self._record["stages"] or settings.affecting(name) != before.affecting(name):
-                break
-            stages[name] = self._record["stages"][name]
-            if name == stage.name and stage.fingerprint != self.fingerprint_of(name):
-                break
+    def record_stage(self, stage: Stage, fingerprints: Mapping[str, str], **about: Any) -> None:
+        """Make a stage the current one. Others stay on record only if they are of the same run: in `fingerprints`."""
+        stages = {
+            name: entry for name, entry in self.recorded.items() if entry["fingerprint"] == fingerprints.get(name)
+        }
         stages[stage.name] = {
             "path": posixpath.relpath(f"/{stage.location.path}", f"/{self.root.path}"),
             "fingerprint": stage.fingerprint,
@@ -159,43 +161,44 @@ class Workspace:
             "counts": stage.counts,
             "reused": stage.reused,
         }
-        self._save(settings, stages)
+        in_order = {name: stages[name] for name in fingerprints if name in stages}
+        self.save(order=list(fingerprints), stages=in_order, **about)
 
-    def clean(self, names: Iterable[str], keep: Iterable[str | None]) -> None:
-        """Remove these stages' folders, but for the fingerprints in `keep`. Only folders that we named are touched."""
+    def save(self, **changes: Any) -> None:
+        """Write run.json with these fields changed."""
+        own = {"tool": "walkvec", "format_version": FORMAT_VERSION, "command": self.command, "versions": _versions()}
+        self.record = own | self.record | changes | own  # `own` comes first in the file, and has the last word
         self.lock.check()
-        ours, kept = re.compile(rf"(?:{'|'.join(names)})-([0-9a-f]{{16}})"), set(keep)
-        for name in (self.root / "stages").names():
-            if (found := ours.fullmatch(name)) and found[1] not in kept:
-                (self.root / "stages" / name).remove()
+        (self.root / RECORD_FILE).write_bytes(json.dumps(self.record, indent=2).encode())
+
+    def clean(self, keep: Iterable[str | None], only: str | None = None) -> None:
+        """Remove the folders of a run's stages, or `only` of one stage, but for the fingerprints in `keep`."""
+        self.lock.check()
+        kept = set(keep)
+        for name, identity in stage_folders(self.root):
+            is_wanted = name == only if only else name != "analysis"
+            if is_wanted and identity not in kept:
+                self._verified.pop(self.folder(name, identity), None)
+                self.folder(name, identity).remove()
         for name in filter(is_draft, self.root.names()):
             if ".lock-" not in name:
                 (self.root / name).remove()
 
-    def _read_record(self) -> dict[str, Any]:
-        try:
-            record = json.loads((self.root / "run.json").read_bytes())
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
-            return {}
-        if not isinstance(record, dict) or record.get("tool") != "walkvec":
-            return {}
-        if record["format_version"] > FORMAT_VERSION:
-            raise OutputError(f"{self.root} was written by a newer walkvec. Upgrade to use it.")
-        return record
+    def _reread(self, settings: Settings) -> None:
+        """Another run may have ended between opening the folder and taking its lock."""
+        before, self.record = self.record, read_record(self.root)
+        if self.record != before:
+            self._verified.clear()
+        if self.record:
+            self.claim(self.command)
+        else:
+            self.save(input=None, settings=settings.model_dump(), order=[], stages={})
 
-    def _save(self, settings: Settings, stages: dict[str, Any]) -> None:
-        versions = {"python": platform.python_version()}
-        for package in _PACKAGES:
-            with suppress(metadata.PackageNotFoundError):  # spark-submit brings pyspark as a plain zip
-                versions[package] = metadata.version(package)
-        self._record = {
-            "tool": "walkvec",
-            "format_version": FORMAT_VERSION,
-            "command": self.command,
-            "input": self.input,
-            "settings": settings.model_dump(),
-            "versions": versions,
-            "stages": stages,
-        }
-        self.lock.check()
-        (self.root / "run.json").write_bytes(json.dumps(self._record, indent=2).encode())
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):  # spark-submit brings pyspark as a plain zip
+            versions[package] = metadata.version(package)
+    return versions

@@ -27,6 +27,7 @@ from embedding_lib.settings.schema import Settings
 from embedding_lib.store.exchange import Outbox, inbox
 from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import SCRATCH, Counts, Stage
+from embedding_lib.walks.limits import check_room
 from embedding_lib.walks.shards import Shard, name_shards, start_nodes, stored_tokens, walk_rule, write_shard
 
 _WAVE_SHARDS, _WAVE_SHARDS_PER_PART = 64, 16  # walked together. Each round reads the graph, so a wave grows with it
@@ -65,7 +66,9 @@ def write_sharded(runner: Runner, graph: Stage, settings: Settings, parts: int, 
     scratch, rule = folder / SCRATCH / f"{parts}-parts", walk_rule(settings)
     pieces = split_graph(Rounds(runner, scratch), graph, parts, directed=settings.graph.directed)
     walks = sum(pieces.linked) * settings.walk.per_node
-    shards, size = name_shards(folder, walks, rule.length), max(_WAVE_SHARDS, _WAVE_SHARDS_PER_PART * parts)
+    check_room(folder, walks * (2 if settings.graph.directed else rule.length))  # at least: sinks end walks early
+    shards = name_shards(folder, walks, rule.length)
+    size = max(_WAVE_SHARDS, _WAVE_SHARDS_PER_PART * parts)
     tokens: list[int | None] = []
     for first in range(0, len(shards), size):
         some = shards[first : first + size]

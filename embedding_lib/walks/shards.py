@@ -1,19 +1,17 @@
 """Which walks go in which shard, and writing one. This runs on the executors."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from embedding_lib.kernels.compiling import Ints
 from embedding_lib.kernels.csr import Csr
-from embedding_lib.kernels.walks import WalkRule, Walks, make_walks
+from embedding_lib.kernels.walks import WalkRule, Walks
 from embedding_lib.settings.schema import Settings
+from embedding_lib.store.checksums import holds_rows
 from embedding_lib.store.locations import Location
-from embedding_lib.store.tables import WALKS, count_rows, count_values, write_parquet
+from embedding_lib.store.tables import WALKS, count_values, write_parquet
 
 Shard = tuple[range, Location]  # its walks' numbers, and its file
 
@@ -39,17 +37,9 @@ def name_shards(folder: Location, walks: int, length: int) -> list[Shard]:
     return [(span, folder / f"part-{number:05}.parquet") for number, span in enumerate(spans)]
 
 
-def write_in_threads(graph: Csr, starts: Ints, rule: WalkRule, shards: list[Shard], threads: int) -> list[int]:
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda shard: write_shard(partial(make_walks, graph, starts), rule, *shard), shards))
-
-
 def stored_tokens(numbers: range, target: Location) -> int | None:
     """The nodes visited in a shard that an earlier or a parallel attempt has finished."""
-    with suppress(FileNotFoundError, pa.ArrowInvalid):
-        if count_rows(target) == len(numbers):
-            return count_values(target)
-    return None
+    return count_values(target) if holds_rows(target, len(numbers)) else None
 
 
 def write_shard(make: Callable[[int, int, WalkRule], Walks], rule: WalkRule, numbers: range, target: Location) -> int:
@@ -66,5 +56,5 @@ def write_shard(make: Callable[[int, int, WalkRule], Walks], rule: WalkRule, num
             yield pa.record_batch([pa.ListArray.from_arrays(walks.offsets, walks.nodes, WALKS[0].type)], schema=WALKS)
 
     # Node numbers are close to random, so compression would cost much time and save little.
-    write_parquet(target, WALKS, batches(), compression="none", write_statistics=False)
+    write_parquet(target, WALKS, batches(), compression="none", write_statistics=False, write_page_checksum=True)
     return tokens

@@ -6,17 +6,40 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from sklearn.preprocessing import normalize
 
+from embedding_lib.graph.stored import load_csr
+from embedding_lib.ingest.features import read_features
 from embedding_lib.kernels.compiling import Longs
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.roles import subtree_labels
+from embedding_lib.messages.progress import log
+from embedding_lib.models.text.ngrams import weigh_ngrams
+from embedding_lib.models.text.words import spaced_words
+from embedding_lib.settings.sections import FeatureSettings
+from embedding_lib.store.manifests import Stage
+from embedding_lib.store.tables import RAW_NODES, read_folder
 
 _ROLE_ROUNDS = 2
 _BUCKETS, _DEGREE_BINS = 2048, 32
+_TITLE_NGRAMS = 4096
+_VOCABULARY_TITLES = 200_000  # that choose them. Node numbers are in random order, so the first are a fair sample
 
 
 class Features(NamedTuple):
     matrix: csr_array  # a row for each node, of length 1 or 0
     source: str
+
+
+def choose_features(graph: Stage, settings: FeatureSettings) -> Features:
+    """The file's, else the n-grams of the titles if most nodes have one, else structural ones."""
+    nodes, features = read_folder(graph.location / "nodes", RAW_NODES), None
+    if settings.file is not None:
+        features = scaled(read_features(settings.file, settings, nodes["id"]), "features.file")
+    elif nodes["title"].null_count < len(nodes) / 2:
+        matrix = weigh_ngrams(spaced_words(nodes["title"]), _TITLE_NGRAMS, _VOCABULARY_TITLES)
+        features = None if matrix is None else scaled(matrix, "titles")
+    features = features or structural_features(load_csr(graph, directed=False))
+    log.info("features: %s, from %s", f"{features.matrix.shape[1]:,}", features.source)
+    return features
 
 
 def scaled(matrix: csr_array, source: str) -> Features:

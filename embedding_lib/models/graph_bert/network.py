@@ -12,6 +12,7 @@ from torch.nn import functional
 from embedding_lib.graph.stored import load_adjacency, load_csr
 from embedding_lib.kernels.compiling import Floats, Longs
 from embedding_lib.kernels.intimacy import ABSENT, Contexts
+from embedding_lib.models.graph_bert import BertSettings
 from embedding_lib.models.graph_bert.features import convolve, roles
 from embedding_lib.models.neural import DEVICE, Indices, SparseRows, batches, tensor
 from embedding_lib.settings.schema import Settings
@@ -44,7 +45,7 @@ class Inputs:
 
     @classmethod
     def of(cls, graph: Stage, contexts: Contexts, features: csr_array, settings: Settings) -> "Inputs":
-        residual = settings.bert.residual
+        residual = settings.section(BertSettings).residual
         residuals = convolve(load_adjacency(graph), features) if residual == "graph-raw" else features
         return cls(
             contexts, features, None if residual == "none" else residuals, roles(load_csr(graph, directed=False))
@@ -75,7 +76,7 @@ def sinusoid(positions: Tensor, dim: int) -> Tensor:
 class GraphBert(nn.Module):
     def __init__(self, features: int, settings: Settings) -> None:
         super().__init__()
-        self._settings, self._dim = bert, dim = settings.bert, settings.train.dim
+        self._settings, self._dim = bert, dim = settings.section(BertSettings), settings.train.dim
         self.raw, self.residual = (nn.Parameter(torch.randn(features, dim) * _FIRST_WEIGHT) for _ in range(2))
         self.entry = nn.Sequential(nn.LayerNorm(dim), nn.Dropout(bert.dropout))
         self.layers = nn.ModuleList()
@@ -87,15 +88,15 @@ class GraphBert(nn.Module):
 
     def forward(self, batch: Subgraphs) -> Tensor:
         """Each centre's vector: the mean over it and its context."""
-        use, dim, size = self._settings, self._dim, batch.tokens.shape[1]
-        of_nodes = use.raw * self._project(batch.raw, self.raw) + use.role * sinusoid(batch.roles, dim)
+        dim, size = self._dim, batch.tokens.shape[1]
+        of_nodes = self._project(batch.raw, self.raw) + sinusoid(batch.roles, dim)
         steps = sinusoid(torch.arange(max(size, 128), device=DEVICE), dim)
-        of_places = use.rank * steps[:size] + use.hop * steps[batch.hops]
+        of_places = steps[:size] + steps[batch.hops]
         hidden, present = self.entry(functional.embedding(batch.tokens, of_nodes) + of_places), ~batch.absent[..., None]
         residual = torch.zeros_like(hidden)
         if batch.residual is not None:
             residual = functional.embedding(batch.tokens, self._project(batch.residual, self.residual))
-        if use.residual == "graph-raw":  # or the mean would count the faintest node as much as the centre
+        if self._settings.residual == "graph-raw":  # or the mean would count the faintest node as much as the centre
             residual = (
                 residual * functional.normalize(batch.intimacy, p=1)[..., None] * present.sum(dim=1, keepdim=True)
             )

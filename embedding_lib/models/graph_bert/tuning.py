@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from embedding_lib.kernels.compiling import Floats, Longs
 from embedding_lib.messages.progress import progress
+from embedding_lib.models.graph_bert import BertSettings
 from embedding_lib.models.graph_bert.network import GraphBert, Inputs
 from embedding_lib.models.graph_bert.pretraining import new_optimiser, pretraining_loss
 from embedding_lib.models.neural import DEVICE, Indices, batches, keep_best, seeded, step, tensor
@@ -56,10 +57,12 @@ def classify(
     epochs = choose_epochs(settings.train, len(train.nodes), *_CLASSIFYING)
     with seeded(settings):
         last = _first_head(network, inputs, train, classes) if pretrained else nn.Linear(settings.train.dim, classes)
-        head = nn.Sequential(nn.Dropout(settings.bert.dropout), last).to(DEVICE)
+        head = nn.Sequential(nn.Dropout(settings.section(BertSettings).dropout), last).to(DEVICE)
         both, random = nn.ModuleList([network, head]), np.random.default_rng(settings.seed)
         optimiser = torch.optim.Adam(
-            both.parameters(), settings.train.learning_rate or _RATE, weight_decay=settings.bert.weight_decay
+            both.parameters(),
+            settings.train.learning_rate or _RATE,
+            weight_decay=settings.section(BertSettings).weight_decay,
         )
 
         def train_epoch() -> None:
@@ -96,7 +99,7 @@ def cluster(network: GraphBert, inputs: Inputs, clusters: int, settings: Setting
             _, centres, members = assign()
             network.train()
             for some in batches(random.permutation(nodes), settings.train.batch):
-                loss, vectors = pretraining_loss(network, inputs, settings.bert.pretraining, some, random)
+                loss, vectors = pretraining_loss(network, inputs, some, random)
                 distances = (
                     functional.normalize(vectors - vectors.mean(dim=0)) - tensor(centres[members[some]])
                 ).square()

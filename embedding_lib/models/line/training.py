@@ -21,9 +21,10 @@ from embedding_lib.kernels.pairs import PAIR, Pairs, PairTrainer
 from embedding_lib.kernels.skipgram import MARGIN, NOISE_POWER
 from embedding_lib.messages.progress import progress
 from embedding_lib.models.checkpoints import Checkpoint
+from embedding_lib.models.line import LineSettings
 from embedding_lib.models.loss import PAIRS, POINTS, empty_curve, mean_loss, with_noise
 from embedding_lib.models.schedule import Schedule
-from embedding_lib.models.skipgram.averaging import LENGTH, add_noise, to_unit_length
+from embedding_lib.models.vectors import LENGTH, add_small_noise, to_unit_length
 from embedding_lib.settings.schema import Settings
 from embedding_lib.settings.sections import WORD2VEC_RATE
 from embedding_lib.store.manifests import Stage
@@ -46,7 +47,7 @@ class _Order:
         leaving = np.maximum(leaving, (leaving > 0) * leaving.mean() * _LEAST_SHARE)
         self.inputs = new_matrix(len(leaving), dim)
         self.outputs = new_matrix(len(leaving), dim) if second else self.inputs
-        add_noise(self.inputs[:, :dim], dim, settings.seed, second)
+        add_small_noise(self.inputs[:, :dim], settings.seed, second)
         self._sources, self._noise = alias_table(leaving), alias_table(noise := np.power(arriving, NOISE_POWER))
         self._probe = with_noise(
             np.array(self.sample(-1, RUN * PAIRS)[::RUN].tolist()), noise, np.random.default_rng(0)
@@ -67,7 +68,7 @@ class _Order:
 
 def train_line(graph: Stage, chosen: Settings, checkpoint: Checkpoint) -> tuple[Floats, Bools]:
     """The vectors, and which nodes were the source of a sampled edge."""
-    settings, order = chosen.train, chosen.line.order
+    settings, order = chosen.train, chosen.section(LineSettings).order
     first = {"first": settings.dim, "second": 0, "both": settings.dim // 2}[order]
     orders = [
         _Order(graph, chosen, dim, second=bool(at)) for at, dim in enumerate((first, settings.dim - first)) if dim

@@ -15,7 +15,8 @@ from embedding_lib.graph.stored import load_adjacency
 from embedding_lib.kernels.compiling import Bools, Floats
 from embedding_lib.models.neural import DEVICE, Indices, SparseRows, batches, fit_epochs, seeded, tensor
 from embedding_lib.models.schedule import choose_epochs
-from embedding_lib.models.skipgram.averaging import LENGTH, to_unit_length
+from embedding_lib.models.sdne import SdneSettings
+from embedding_lib.models.vectors import LENGTH, to_unit_length
 from embedding_lib.settings.schema import Settings
 from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import Stage
@@ -33,9 +34,10 @@ class Sdne(nn.Module):
 
     def __init__(self, adjacency: csr_array, settings: Settings) -> None:
         super().__init__()
-        nodes, hidden, dim = adjacency.shape[0], settings.sdne.hidden, settings.train.dim
-        self._adjacency, self._beta = adjacency, settings.sdne.beta
-        self._alpha = settings.sdne.alpha * nodes / adjacency.nnz  # one value then suits sparse and dense graphs
+        own = settings.section(SdneSettings)
+        nodes, hidden, dim = adjacency.shape[0], own.hidden, settings.train.dim
+        self._adjacency, self._beta = adjacency, own.beta
+        self._alpha = own.alpha * nodes / adjacency.nnz  # one value then suits sparse and dense graphs
         self.first, self.last = nn.Embedding(nodes, hidden, sparse=True), nn.Embedding(nodes, hidden, sparse=True)
         nn.init.normal_(self.first.weight, std=0.1)
         nn.init.zeros_(self.last.weight)

@@ -1,114 +1,163 @@
-"""Neighbour averaging before and after skip-gram: a start that already has the graph's shape, and a smooth finish."""
+"""Neighbour averaging before and after skip-gram: a start that already has the graph's shape, and a smooth finish.
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from itertools import pairwise
+Each step gives one block of a new matrix from the last matrix. A `Matrix` runs the steps: on threads for the native
+engine, and on the executors for the Spark engine.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from numpy.typing import NDArray
 
 from embedding_lib.kernels.compiling import Floats
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.lanes import width_of
-from embedding_lib.kernels.neighbours import average_neighbours
+from embedding_lib.kernels.neighbours import add_neighbours, add_noise
+from embedding_lib.models.updates import Earlier
+from embedding_lib.models.vectors import LENGTH, to_unit_length
 from embedding_lib.settings.sections import TrainSettings
 
-LENGTH = 2  # of a finished vector: what linear models with default regularisation did best on
 START_LENGTH = 1.5
 
 _NODES_PER_COLUMN = 8  # whitening more columns than this allows would make the rows orthogonal, and erase the graph
 _ROUNDS_BETWEEN_WHITENINGS = 2
 _SAMPLE_ROWS_PER_COLUMN = 200
-_BLOCK_ROWS = 1 << 13
+_ROWS_AT_ONCE = 1 << 13
 
 
-def warm_columns(linked: int, settings: TrainSettings) -> int:
-    """How many columns a warm start fills, on a graph where `linked` nodes have an edge."""
-    return min(settings.dim, max(2, linked // _NODES_PER_COLUMN)) if settings.warm_start else 0
+class Block(NamedTuple):
+    """A range of nodes in the last matrix."""
+
+    nodes: range
+    graph: Csr  # with a row for each of them, and perhaps for others
+    rows: Callable[[], Floats]
+    every_block: Callable[[], Iterable[Floats]]  # the whole matrix, in order
 
 
-def whitening_rounds(settings: TrainSettings) -> list[bool]:
-    """Whether each round ends by whitening. The last one does."""
-    return [remaining % _ROUNDS_BETWEEN_WHITENINGS == 0 for remaining in reversed(range(settings.warm_start))]
+Step = Callable[[Block, Floats], None]  # fills the block's rows of the new matrix, which start as zeros
 
 
-def add_noise(rows: Floats, dim: int, seed: int, first: int) -> None:
-    rows += (np.random.default_rng([seed, first]).random(rows.shape, np.float32) - 0.5) * (2 / dim)
+class Matrix(Protocol):
+    """A vector for each node."""
+
+    @property
+    def linked(self) -> int:
+        """How many nodes have an edge."""
+
+    def update(self, name: str, step: Step) -> None:
+        """Replace the matrix by what `step` gives for each block."""
+
+    def summarise(self, name: str, summary: Callable[[Floats], list[Floats]], every: int) -> list[Floats]:
+        """Call `summary` on the rows of one in `every` nodes that have an edge."""
 
 
-def sample_step(linked: int, columns: int) -> int:
-    """Whitening looks at one in this many linked nodes, which is fair because node numbers are in random order."""
-    return max(1, linked // min(_SAMPLE_ROWS_PER_COLUMN * columns, (1 << 24) // columns))
+@dataclass(frozen=True)
+class Noise:
+    """Where training starts. A node's noise follows from the seed and its id, so it is the same in another graph."""
+
+    keys: Callable[[range], NDArray[np.uint64]]  # a hash of each node's id
+    seed: int
+    earlier: Earlier | None = None
+    pull: float = 0  # the weight of the earlier vectors
+
+    def add(self, nodes: range, rows: Floats, columns: range, amplitude: float) -> None:
+        if columns:
+            add_noise(self.keys(nodes), self.seed, rows, columns.start, columns.stop, amplitude)
 
 
-def whitening(rows: Floats) -> tuple[Floats, Floats]:
+def noise_name(settings: TrainSettings, seed: int) -> Any:
+    """Two runs with the same name end near each other. Without a warm start, the walks decide where a run ends."""
+    return ["by id", seed] if settings.warm_start else None
+
+
+def warm_start(matrix: Matrix, noise: Noise, settings: TrainSettings) -> int:
+    """Subspace iteration: averaging draws neighbours together, and whitening keeps columns apart.
+
+    Returns the number of columns that it has filled.
+    """
+    if settings.warm_start:
+        columns = min(settings.dim, max(2, matrix.linked // _NODES_PER_COLUMN))
+    else:
+        columns = settings.dim if noise.pull else 0
+    axes = noise.earlier.main_axes(columns) if noise.earlier and noise.pull else None
+    matrix.update("noise", partial(_start, noise=noise, columns=columns, axes=axes))
+    sample_rows = min(_SAMPLE_ROWS_PER_COLUMN * columns, (1 << 24) // max(1, columns))
+    whitening: list[Floats] = []
+    for number, remaining in enumerate(reversed(range(settings.warm_start))):
+        matrix.update(f"warm-{number}", partial(_average, whitening=whitening))
+        whitening = []
+        if remaining % _ROUNDS_BETWEEN_WHITENINGS == 0:
+            summary = partial(_whitening, columns=columns)
+            whitening = matrix.summarise(f"whitening-{number}", summary, max(1, matrix.linked // sample_rows))
+    matrix.update("warm", partial(_scale, length=START_LENGTH, whitening=whitening))
+    return columns
+
+
+def add_cold_noise(noise: Noise, nodes: range, inputs: Floats, columns: range) -> None:
+    """The columns that a warm start has not filled begin as word2vec's do: small noise for inputs, and zero outputs."""
+    noise.add(nodes, inputs, columns, 1 / columns.stop)
+
+
+def smooth(matrix: Matrix, rounds: int) -> None:
+    """From input plus output vectors to finished ones. A round mixes each half and half with its neighbours' mean."""
+    for number in range(1, rounds + 1):
+        matrix.update(f"smooth-{number}", partial(_mix, length=LENGTH if number == rounds else 1))
+    if not rounds:
+        matrix.update("mean", partial(_scale, length=0.5, whitening=[]))
+
+
+def _start(block: Block, rows: Floats, noise: Noise, columns: int, axes: Floats | None) -> None:
+    noise.add(block.nodes, rows, range(columns), (3 / max(1, columns)) ** 0.5)  # for a mean square length of 1
+    if noise.earlier and axes is not None:
+        noise.earlier.add_to(rows[:, :columns], block.nodes.start, axes, noise.pull)
+
+
+def _average(block: Block, rows: Floats, whitening: list[Floats]) -> None:
+    """Whitening is linear, so the last round's is applied to the neighbours' mean, in no round of its own."""
+    _add_neighbours(block, rows)
+    _whiten(rows, whitening)
+    to_unit_length(rows)
+
+
+def _mix(block: Block, rows: Floats, length: float) -> None:
+    rows[:] = block.rows()
+    _add_neighbours(block, rows)
+    to_unit_length(rows)
+    rows *= length
+
+
+def _scale(block: Block, rows: Floats, length: float, whitening: list[Floats]) -> None:
+    rows[:] = block.rows()
+    _whiten(rows, whitening)
+    rows *= length
+
+
+def _add_neighbours(block: Block, rows: Floats) -> None:
+    graph, first = block.graph, 0
+    row = block.nodes.start - graph.first
+    cursors = graph.offsets[row : row + len(rows)].copy()
+    for source in block.every_block() if len(graph.targets) else ():
+        add_neighbours(graph, row, cursors, source, first, rows, width_of(rows))
+        first += len(source)
+
+
+def _whitening(rows: Floats, columns: int) -> list[Floats]:
     """(rows - centre) @ transform has centred, uncorrelated columns, and rows with a mean square length of 1."""
-    sample = rows.astype(np.float64)
-    mean = sample.mean(axis=0)
-    sample -= mean
+    sample = rows[:, :columns].astype(np.float64)
+    centre = sample.mean(axis=0)
+    sample -= centre
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
-    scales = (len(mean) * np.maximum(variances, 1e-9)) ** -0.5
-    return mean.astype(np.float32), (axes * scales).astype(np.float32)
+    scales = (columns * np.maximum(variances, 1e-9)) ** -0.5
+    return [centre.astype(np.float32), (axes * scales).astype(np.float32)]
 
 
-def to_unit_length(vectors: Floats) -> Floats:
-    """In place."""
-    with np.errstate(all="ignore"):  # training that diverges is reported when it ends
-        vectors /= np.sqrt(np.maximum(np.einsum("ij,ij->i", vectors, vectors), 1e-30))[:, None]
-    return vectors
-
-
-class Averager(ExitStack):
-    """Works on blocks of rows in threads. The blocks are fixed, so the result does not depend on the threads."""
-
-    def __init__(self, graph: Csr, threads: int) -> None:
-        super().__init__()
-        self._graph = graph
-        self._linked = np.flatnonzero(np.diff(graph.offsets))
-        self._pool = self.enter_context(ThreadPoolExecutor(threads))
-        self.enter_context(threadpool_limits(1))
-
-    def start(self, inputs: Floats, outputs: Floats, settings: TrainSettings, seed: int) -> None:
-        """Fill both matrices, which must be zero. Without a warm start this is word2vec's: small noise, and zeros.
-
-        A warm start is subspace iteration: averaging draws neighbours together, and whitening keeps columns apart.
-        """
-        dim, columns = settings.dim, warm_columns(len(self._linked), settings)
-        if settings.warm_start:
-            source, target = inputs, outputs
-            self._by_block(lambda first, end: add_noise(inputs[first:end, :columns], dim, seed, first))
-            for whitens in whitening_rounds(settings):
-                self._average(source, target, own=0)
-                source, target = target, source
-                if whitens:
-                    self._whiten(source[:, :columns])
-            source *= START_LENGTH
-            target[:] = source
-        self._by_block(lambda first, end: add_noise(inputs[first:end, columns:dim], dim, seed, first))
-
-    def finish(self, vectors: Floats, spare: Floats, rounds: int) -> Floats:
-        """Mix each vector half and half with its neighbours' mean, `rounds` times. Returns one of the two matrices."""
-        for _ in range(rounds):
-            self._average(vectors, spare, own=1)
-            vectors, spare = spare, vectors
-        vectors *= LENGTH if rounds else 0.5
-        return vectors
-
-    def _by_block(self, work: Callable[[int, int], None]) -> None:
-        nodes = len(self._graph.offsets) - 1
-        list(self._pool.map(lambda rows: work(*rows), pairwise([*range(0, nodes, _BLOCK_ROWS), nodes])))
-
-    def _average(self, source: Floats, target: Floats, own: float) -> None:
-        width = width_of(source)
-        self._by_block(
-            lambda first, end: average_neighbours(self._graph, source, target, width, float(own), first, end)
-        )
-
-    def _whiten(self, matrix: Floats) -> None:
-        centre, transform = whitening(matrix[self._linked[:: sample_step(len(self._linked), matrix.shape[1])]])
-
-        def apply(first: int, end: int) -> None:
-            matrix[first:end] = (matrix[first:end] - centre) @ transform
-
-        self._by_block(apply)
+def _whiten(rows: Floats, whitening: list[Floats]) -> None:
+    if not whitening:
+        return
+    centre, transform = whitening
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[first : first + _ROWS_AT_ONCE, : len(centre)]
+        some[:] = (some - centre) @ transform

@@ -9,10 +9,13 @@ from gensim.models import Word2Vec
 from embedding_lib.kernels.compiling import Bools, Floats, Ints
 from embedding_lib.messages.progress import progress
 from embedding_lib.models.checkpoints import Checkpoint
+from embedding_lib.models.entry import Training
+from embedding_lib.models.folding import fitted_nodes
 from embedding_lib.models.loss import LossCurve, empty_curve
 from embedding_lib.models.schedule import Schedule
 from embedding_lib.settings.schema import Settings
 from embedding_lib.settings.sections import WORD2VEC_RATE
+from embedding_lib.store.published import Fitted
 from embedding_lib.walks.corpus import Corpus
 
 
@@ -49,6 +52,13 @@ def new_word2vec(chosen: Settings, threads: int, *, min_count: int, sample: floa
         workers=threads,
         seed=chosen.seed,
     )
+
+
+def fit_gensim(training: Training) -> Fitted:
+    settings = training.settings
+    corpus = Corpus(training.stages["walk"].location, training.graph.counts["nodes"], settings.train.threads)
+    vectors, trained = train_gensim(corpus, settings, Checkpoint(training.file, settings.train.checkpoint_seconds))
+    return fitted_nodes(training.graph, vectors, trained)
 
 
 def train_gensim(corpus: Corpus, chosen: Settings, checkpoint: Checkpoint) -> tuple[Floats, Bools]:

@@ -1,74 +1,114 @@
-"""The native engine: lock-free threads that run the skip-gram kernel over the shards."""
+"""The native engine: a warm start, skip-gram on threads, and smoothing, all in the driver's memory."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from embedding_lib.kernels.alias import alias_table
-from embedding_lib.kernels.compiling import Bools, Floats, Longs
+from embedding_lib.backends.machine import available_cores
+from embedding_lib.graph.stored import load_csr, node_keys
+from embedding_lib.kernels.compiling import Bools, Floats
 from embedding_lib.kernels.csr import Csr
-from embedding_lib.kernels.draws import state_of
-from embedding_lib.kernels.lanes import new_matrix, width_of
-from embedding_lib.kernels.skipgram import NOISE_POWER, Vocabulary, fill_batch, new_batch, train_batch
-from embedding_lib.kernels.walks import Walks
-from embedding_lib.messages.progress import progress
-from embedding_lib.models.checkpoints import Checkpoint, State
-from embedding_lib.models.loss import LossCurve, empty_curve
-from embedding_lib.models.schedule import Schedule, first_rate
-from embedding_lib.models.skipgram.averaging import Averager
-from embedding_lib.models.updates import Update
+from embedding_lib.kernels.lanes import new_matrix
+from embedding_lib.models.checkpoints import Checkpoint, State, array_names, read_array, read_into, write_arrays
+from embedding_lib.models.entry import Training
+from embedding_lib.models.folding import fitted_nodes
+from embedding_lib.models.skipgram.averaging import Noise, add_cold_noise, noise_name, smooth, warm_start
+from embedding_lib.models.skipgram.descent import descend
+from embedding_lib.models.skipgram.matrix import MemoryMatrix
+from embedding_lib.models.updates import Earlier, choose_pull, load_earlier, rotate
 from embedding_lib.settings.schema import Settings
-from embedding_lib.settings.sections import TrainSettings
-from embedding_lib.walks.corpus import Corpus, cut
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Stage
+from embedding_lib.store.published import Fitted, check_finite
+from embedding_lib.walks.corpus import Corpus
 
-_BATCH_TOKENS = 1 << 14  # small enough for a batch's buffers to stay in the cache
-_FEWEST_RATE_STEPS = 100
-
-
-def train_native(
-    corpus: Corpus, graph: Csr, chosen: Settings, checkpoint: Checkpoint, update: Update | None
-) -> tuple[Floats, Bools]:
-    """The vectors, padded with zero columns, and which nodes were in a training pair. `graph` is undirected."""
-    settings, walked = chosen.train, corpus.count_visits()
-    inputs, outputs = new_matrix(corpus.nodes, settings.dim), new_matrix(corpus.nodes, settings.dim)
-    visits, paired, total = np.zeros_like(walked), np.zeros(corpus.nodes, np.bool_), int(walked.sum()) * settings.passes
-    state: State = {"inputs": inputs[:, : settings.dim], "outputs": outputs[:, : settings.dim]}
-    with Averager(graph, corpus.threads) as averager, progress("training", total) as report:
-        schedule = Schedule(total, report)
-        state |= {"visits": visits, "paired": paired, "loss": (curve := empty_curve())} | schedule.state
-        if not checkpoint.restore(state):
-            if update:
-                update.start(state, [inputs, outputs], chosen.seed)
-            else:
-                averager.start(inputs, outputs, settings, chosen.seed)
-            # An update keeps the whole graph's noise distribution: that of its own walks would move the optimum.
-            np.maximum(visits, walked, out=visits)
-        del walked
-        vocabulary = build_vocabulary(visits, paired, settings)
-        rate = first_rate(int(np.count_nonzero(visits)), int(visits.sum()), settings)
-        loss = LossCurve(corpus, settings, visits)
-
-        def descend(stream: Iterator[tuple[int, Walks]]) -> None:
-            batch = new_batch(_BATCH_TOKENS + 10_000, settings.window)
-            for number, walks in stream:
-                for first, part in cut(walks, min(_BATCH_TOKENS, total // _FEWEST_RATE_STEPS + 1)):
-                    loss.record(curve, schedule.share_done, inputs, outputs)
-                    draws = state_of(chosen.seed, number, first)
-                    kept = fill_batch(part, vocabulary, settings.window, draws, batch)
-                    share = sum(schedule.advance(int(part.offsets[-1] - part.offsets[0]))) / 2
-                    train_batch(batch, kept, inputs, outputs, width_of(inputs), rate * share, settings.negatives)
-
-        for passes in checkpoint.stretches(state, len(corpus.shards) * settings.passes):
-            corpus.share(corpus.threads, passes, descend)
-            loss.record(curve, schedule.share_done, inputs, outputs)
-        inputs += outputs
-        inputs[~paired] = 0
-        return averager.finish(inputs, outputs, settings.smoothing), paired
+_ROTATION_FILE = "rotation.npz"  # from the model's space to the earlier run's
 
 
-def build_vocabulary(visits: Longs, paired: Bools, settings: TrainSettings) -> Vocabulary:
-    keep = np.empty(0, np.float32)
-    if settings.subsample:  # word2vec's formula
-        ratio = settings.subsample * visits.sum() / np.maximum(visits, 1)
-        keep = np.minimum(np.sqrt(ratio) + ratio, 1).astype(np.float32)
-    return Vocabulary(keep, *alias_table(np.power(visits, NOISE_POWER)), paired)
+@dataclass(frozen=True)
+class Weights:
+    """The model. Its matrices are padded with zero columns."""
+
+    inputs: Floats
+    outputs: Floats
+    paired: Bools  # whether a node has been in a training pair
+    dim: int
+
+    @classmethod
+    def zeros(cls, nodes: int, dim: int) -> "Weights":
+        return cls(new_matrix(nodes, dim), new_matrix(nodes, dim), np.zeros(nodes, np.bool_), dim)
+
+    @property
+    def state(self) -> State:
+        return {"inputs": self.inputs[:, : self.dim], "outputs": self.outputs[:, : self.dim], "paired": self.paired}
+
+
+def fit_native(training: Training) -> Fitted:
+    settings, previous, dim = training.settings, training.previous, training.settings.train.dim
+    start = noise_name(settings.train, settings.seed)
+    pull = choose_pull(previous, start) if previous else 0.0
+    earlier = load_earlier(previous, training.graph) if previous else None
+    if earlier and not pull:
+        earlier = earlier.sample()
+
+    vectors, trained = _train(training, earlier, pull)
+    if earlier:
+        earlier = earlier.sample()
+        rotation = earlier.rotation_from(vectors[:, :dim])
+        write_arrays(training.file.parent / _ROTATION_FILE, {"rotation": rotation})
+        rotate(vectors[:, :dim], rotation)
+    fitted = fitted_nodes(training.graph, vectors, trained, dim)
+    drift = earlier.counts | earlier.drift(vectors[:, :dim]) if earlier else {}
+    return replace(fitted, counts=fitted.counts | drift, notes={"start": start, "pull": pull})
+
+
+def restore_native(stages: Mapping[str, Stage], settings: Settings, file: Location) -> Fitted | None:
+    """The vectors that `fit_native` gave when it wrote this file. None for another engine's."""
+    if "paired" not in array_names(file):
+        return None
+    graph, dim = stages["graph"], settings.train.dim
+    weights = Weights.zeros(graph.counts["nodes"], dim)
+    read_into(file, weights.state)
+    vectors = _finish(weights, load_csr(graph, directed=False), settings)
+    if (file.parent / _ROTATION_FILE).exists():
+        rotate(vectors[:, :dim], read_array(file.parent / _ROTATION_FILE, "rotation"))
+    return fitted_nodes(graph, vectors, weights.paired, dim)
+
+
+def _train(training: Training, earlier: Earlier | None, pull: float) -> tuple[Floats, Bools]:
+    """The vectors, and which of them are trained."""
+    settings, graph = training.settings, load_csr(training.graph, directed=False)
+    corpus = Corpus(training.stages["walk"].location, training.graph.counts["nodes"], settings.train.threads)
+    weights = Weights.zeros(corpus.nodes, settings.train.dim)
+
+    def begin() -> None:
+        keys = node_keys(training.graph, range(corpus.nodes))
+        noise = Noise(lambda nodes: keys[nodes.start : nodes.stop], settings.seed, earlier, pull)
+        _start(weights, graph, noise, settings)
+
+    checkpoint = Checkpoint(training.file, settings.train.checkpoint_seconds)
+    descend(corpus, weights.inputs, weights.outputs, weights.state, settings, checkpoint, begin)
+    return _finish(weights, graph, settings), weights.paired
+
+
+def _start(weights: Weights, graph: Csr, noise: Noise, settings: Settings) -> None:
+    with MemoryMatrix(graph, weights.inputs, weights.outputs, _threads(settings)) as matrix:
+        columns = warm_start(matrix, noise, settings.train)
+        matrix.spare[:] = matrix.vectors
+    add_cold_noise(noise, range(len(weights.inputs)), weights.inputs, range(columns, weights.dim))
+
+
+def _finish(weights: Weights, graph: Csr, settings: Settings) -> Floats:
+    """Uses up the weights: the result is one of their matrices."""
+    vectors = weights.inputs
+    vectors += weights.outputs
+    check_finite(vectors)
+    vectors[~weights.paired] = 0
+    with MemoryMatrix(graph, vectors, weights.outputs, _threads(settings)) as matrix:
+        smooth(matrix, settings.train.smoothing)
+    return matrix.vectors
+
+
+def _threads(settings: Settings) -> int:
+    return settings.train.threads or available_cores()

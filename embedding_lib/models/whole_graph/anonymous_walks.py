@@ -1,19 +1,17 @@
 """A graph as the distribution of its anonymous walks."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from embedding_lib.backends.spark.session import Cluster
+from embedding_lib.backends.protocol import Backend, SharedArrays
 from embedding_lib.kernels.anonymous import new_walker, patterns_of, sample_patterns, sum_patterns
 from embedding_lib.kernels.compiling import Doubles, Floats
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.messages.errors import LimitError
-from embedding_lib.messages.progress import progress
 from embedding_lib.models.whole_graph.collection import Collection
 from embedding_lib.settings.schema import Settings
 from embedding_lib.store.exchange import load_array, save_array
@@ -21,8 +19,8 @@ from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import Counts
 
 MOST_EXACT_WALKS = 10**10  # in one graph
+CONFIDENCE = 0.01  # the chance that a sample is off by more than graphs.error. It hardly changes the size
 
-_FEW_WALKS = 1 << 28  # in all: threads are done with fewer before Spark would have started
 _TASK_WALKS, _TASK_FLOATS = 1 << 24, 1 << 24
 
 
@@ -39,11 +37,11 @@ def count_walks(collection: Collection, steps: int) -> Doubles:
 
 
 def distributions(
-    collection: Collection, settings: Settings, cluster: Cluster, scratch: Location
+    collection: Collection, settings: Settings, backend: Backend, scratch: Location
 ) -> tuple[Floats, Counts]:
     """A row for each graph, and a column for each pattern. By default it is exact where that is the cheaper way."""
     wanted, patterns = settings.graphs, patterns_of(settings.graphs.steps).total
-    walks, samples = count_walks(collection, wanted.steps), sample_size(patterns, wanted.error, wanted.confidence)
+    walks, samples = count_walks(collection, wanted.steps), sample_size(patterns, wanted.error, CONFIDENCE)
     exact = (
         (walks <= samples * wanted.steps) if wanted.exact is None else np.full(len(walks), wanted.exact) | (walks == 0)
     )
@@ -55,31 +53,24 @@ def distributions(
     costs = np.where(exact, walks / wanted.steps, samples)
     tasks = np.cumsum(costs / _TASK_WALKS + patterns / _TASK_FLOATS).astype(int)
     spans = [range(*ends) for ends in pairwise([0, *np.flatnonzero(np.diff(tasks)) + 1, len(tasks)])]
-    arrays, vectors = [*collection.graph[:2], *collection.starts, exact], np.empty((len(walks), patterns), np.float32)
-    if costs.sum() <= _FEW_WALKS:
-        with ThreadPoolExecutor(settings.train.threads) as pool, progress("walking"):
-            for span, rows in zip(spans, pool.map(partial(_rows, arrays, settings, samples), spans), strict=True):
-                vectors[span] = rows
-    else:
-        from embedding_lib.backends.spark.frames import run_tasks, shipped
-
-        files = [scratch / f"{span.start}.npy" for span in spans]
-        with shipped(cluster.spark, arrays) as names:
-            task = partial(_task, names=names, settings=settings, samples=samples)
-            run_tasks(cluster.spark, "walking", task, list(zip(spans, files, strict=True)))
-        for span, file in zip(spans, files, strict=True):
-            vectors[span] = load_array(file)
-    return vectors, {"exact_graphs": int(exact.sum()), "walks_in_a_sample": samples * int(not exact.all())}
+    with backend.share([collection.graph.offsets, collection.graph.targets, *collection.starts, exact]) as shared:
+        task = partial(_task, shared=shared, settings=settings, samples=samples, scratch=scratch)
+        backend.run_tasks("walking", task, spans)
+    vectors = np.empty((len(walks), patterns), np.float32)
+    for span in spans:
+        vectors[span] = load_array(scratch / f"{span.start}.npy")
+    return vectors, {"exact_graphs": int(exact.sum()), "walks_in_a_sample": 0 if exact.all() else samples}
 
 
-def _task(work: tuple[range, Location], names: list[str], settings: Settings, samples: int) -> None:
-    from embedding_lib.backends.spark.frames import received
-
-    save_array(work[1], _rows(received(names), settings, samples, work[0]))
+def _task(span: range, shared: SharedArrays, settings: Settings, samples: int, scratch: Location) -> None:
+    file = scratch / f"{span.start}.npy"
+    if not file.exists():  # or an earlier attempt has done it
+        save_array(file, _rows(shared(), settings, samples, span))
 
 
 def _rows(arrays: list[Any], settings: Settings, samples: int, span: range) -> Floats:
-    (offsets, targets, starts, bounds, exact), steps = arrays, settings.graphs.steps
+    offsets, targets, starts, bounds, exact = arrays
+    steps = settings.graphs.steps
     graph, patterns = Csr(offsets, targets, np.empty(0)), patterns_of(steps)
     walker, rows = new_walker(graph, patterns), np.zeros((len(span), patterns.total))
     path, chances = np.empty((steps, 4), np.int64), np.empty(steps)

@@ -11,7 +11,7 @@ from embedding_lib.kernels.lanes import new_matrix, width_of
 from embedding_lib.kernels.skipgram import NOISE_POWER, new_batch
 from embedding_lib.messages.progress import progress
 from embedding_lib.models.schedule import Schedule, choose_epochs
-from embedding_lib.models.skipgram.averaging import add_noise
+from embedding_lib.models.vectors import add_small_noise
 from embedding_lib.models.whole_graph.collection import Collection
 from embedding_lib.settings.schema import Settings
 from embedding_lib.settings.sections import WORD2VEC_RATE
@@ -32,7 +32,7 @@ def learn_vectors(collection: Collection, settings: Settings) -> Floats:
     matrices = [new_matrix(rows, train.dim) for rows in (len(collection), patterns.total, patterns.total)]
     model = Predictor(matrices[0], matrices[1], matrices[2], *alias_table(np.power(shares, NOISE_POWER)))
     for number, matrix in enumerate(matrices[1:]):
-        add_noise(matrix[:, : train.dim], train.dim, settings.seed, number)
+        add_small_noise(matrix[:, : train.dim], settings.seed, number)
     epochs, threads = choose_epochs(train, len(linked), _GRAPHS, _MOST_EPOCHS, _FEWEST_EPOCHS), train.threads or 1
     with progress("training", epochs * _DRAWS * len(linked)) as report, ThreadPoolExecutor(threads) as pool:
         schedule = Schedule(epochs * _DRAWS * len(linked), report)

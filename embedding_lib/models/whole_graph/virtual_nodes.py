@@ -13,7 +13,7 @@ from embedding_lib.kernels.skipgram import MARGIN, NOISE_POWER
 from embedding_lib.kernels.virtual import train_virtual
 from embedding_lib.kernels.walks import WalkRule, make_walks
 from embedding_lib.messages.progress import progress
-from embedding_lib.models.skipgram.averaging import LENGTH, to_unit_length
+from embedding_lib.models.vectors import LENGTH, to_unit_length
 from embedding_lib.settings.schema import Settings
 from embedding_lib.settings.sections import WORD2VEC_RATE
 from embedding_lib.store.manifests import Stage

@@ -10,15 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from plotly.offline import get_plotlyjs
 
-from embedding_lib.graph.stored import load_csr
+from embedding_lib.graph.stored import count_degrees, load_csr
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.messages.progress import counted
-from embedding_lib.results.embeddings import TRAINED, UNREACHED, Among, Embeddings
-from embedding_lib.results.node_facts import count_degrees
+from embedding_lib.results.embeddings import Among, Embeddings
 from embedding_lib.results.report import charts, layouts, summary
 from embedding_lib.results.stored_scores import read_scores, score_table
 from embedding_lib.settings.schema import Settings, flatten
 from embedding_lib.store.locations import Location
+from embedding_lib.store.published import TRAINED, UNREACHED
 
 _MARK = b'<meta name="generator" content="walkvec">'
 _METHOD = (
@@ -69,6 +69,7 @@ def render(
     )
     return template.render(
         name=(run.input or "").rpartition("/")[2],
+        source=run.version,
         dim=embeddings.vectors.shape[1],
         stages=stages,
         counted=counted,
