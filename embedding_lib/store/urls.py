@@ -50,10 +50,10 @@ def refuse_secret(text: str) -> None:
         if scheme in _HOST_SCHEMES:
             rest = rest.lstrip("/\\")
         if _has_user(scheme, rest):
-            raise InputError(f"A {scheme}:// URL holds a user name or a password. Give credentials in the environment.")
+            raise InputError(f"The {scheme}:// URL holds a user or a password. Give credentials in the environment.")
         if _has_query(scheme, rest):
             raise InputError(
-                f"A {scheme}:// URL holds a query, which may be a secret and would be stored. "
+                f"The {scheme}:// URL holds a query, which may be a secret and would be stored. "
                 "Give credentials in the environment, or download the file first."
             )
 

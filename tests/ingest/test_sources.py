@@ -16,7 +16,6 @@ from embedding_lib.ingest.tabular import reader
 from embedding_lib.ingest.whole_files import from_matrix, write_graph
 from embedding_lib.messages.errors import InputError, LimitError, SettingsError
 from tests.ingest.raw import ingest
-from tests.support import named_edges
 
 EMBEDDED = {"backend": "embedded"}
 
@@ -181,7 +180,8 @@ def test_a_dataframe_counts_by_content_and_its_session_lives_on(spark, tmp_path)
         return walkvec.run(frame, tmp_path, until="graph")["graph"]
 
     edges = spark.createDataFrame([(1, 2, 0.5), (2, 3, 2.0)], "`from` long, `to` long, weight double")
-    assert named_edges(graph(edges)) == {("1", "2"): 0.5, ("2", "3"): 2.0}
+    assert ingest(edges, spark).edges == [("1", "2", 0.5), ("2", "3", 2.0)]
+    assert graph(edges).counts["edges"] == 2
     assert graph(edges.repartition(3)).reused
     assert not graph(edges.replace(0.5, 0.6)).reused
     with pytest.raises(InputError, match='The DataFrame: weight "-1" is negative'):
