@@ -41,7 +41,8 @@ def choose_backend(settings: Settings, *, spark: "SparkSession | None" = None, s
     if settings.backend != "auto":
         return settings.backend
     has_spark = spark is not None or is_submitted() or _is_session_running()
-    asks_for_spark = settings.spark != SparkSettings() or settings.train.engine == "spark" or is_spark_input(source)
+    reads_spark = is_spark_input(source) or (source is not None and settings.input.format == "table")
+    asks_for_spark = settings.spark != SparkSettings() or settings.train.engine == "spark" or reads_spark
     return "spark" if has_spark or asks_for_spark else "embedded"
 
 

@@ -31,6 +31,7 @@ class Workspace:
     def __init__(self, output: "str | os.PathLike[str]", lock: Lock | None = None) -> None:
         """A run that is kept inside another is given the `lock` that the other holds."""
         self.root = Location.at(output)
+        self.root.check_writable()
         if not self.root.is_local and re.search(r"[*?\[]", self.root.url):  # fsspec would delete by that pattern
             raise OutputError(f"{self.root}: the URL of an OUTPUT cannot hold *, ? or [.")
         self.embeddings = self.root / EMBEDDINGS_FILE
