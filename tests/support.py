@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.contenders.ours import store_graph, store_walks
+import embedding_lib as walkvec
+from embedding_lib.backends.embedded.backend import EmbeddedBackend
 from embedding_lib.kernels.csr import build_csr
 from embedding_lib.models.whole_graph.collection import Collection
+from embedding_lib.pipeline.job import run_recipe
+from embedding_lib.pipeline.recipe import Fit, Recipe
 from embedding_lib.settings.schema import Settings
-from embedding_lib.store.locations import Location
-from embedding_lib.store.manifests import Stage
-from embedding_lib.store.published import Published, count_origins, publish, rows_of
-from embedding_lib.store.tables import NODES, write_parquet
+from embedding_lib.store.published import Fitted
 from embedding_lib.store.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
@@ -64,27 +65,25 @@ def command(*arguments, program=(sys.executable, "-m", "embedding_lib"), **envir
 
 def published(folder, ids, vectors, origins=None):
     """An OUTPUT that holds only these embeddings."""
-    workspace, nodes = Workspace(folder / "out"), Location.at(folder / "nodes")
-    write_parquet(nodes / "0.parquet", NODES, [pa.table([range(len(ids)), ids, [None] * len(ids)], schema=NODES)])
-    origins = np.zeros(len(ids), np.int8) if origins is None else origins
-    with workspace.writing(Settings()):
-        stage = Stage("train", "0", workspace.embeddings, count_origins(origins), 0, False)
-        publish(Published(workspace, stage, None, Settings(), {"graph": "0"}, "0"), nodes, rows_of(vectors, origins))
+    plain = Fitted.of(vectors, np.zeros(len(ids), np.int8) if origins is None else origins)
+    fitted = replace(plain, names=pa.table({"id": ids, "title": pa.nulls(len(ids), pa.string())}))
+    recipe = Recipe("run", None, Settings(), steps=(), train=Fit(1, None, lambda *_: fitted))
+    run_recipe(Workspace(folder / "out"), EmbeddedBackend(), recipe)
     return folder / "out"
 
 
-def stored_graph(folder, edges, titles=None):
-    """The graph stage for nodes 0 to n - 1, made without Spark."""
-    columns = list(zip(*edges, strict=True))
-    graph = store_graph(columns, nodes := int(np.max(columns[:2])) + 1, Location.at(folder))
-    table = pa.table([range(nodes), list(map(str, range(nodes))), titles or [None] * nodes], schema=NODES)
-    write_parquet(graph.location / "nodes/0.parquet", NODES, [table])
-    return graph
+def run_on(edges, folder, settings=None, **options):
+    """Run on these edges, from folder/edges.tsv into folder/out. Returns the stages."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "edges.tsv").exists():
+        write_edges(folder / "edges.tsv", edges)
+    return walkvec.run(folder / "edges.tsv", folder / "out", settings, **options)
 
 
-def stored_walks(folder, edges, changes):
-    settings, graph = Settings().changed(changes), stored_graph(folder, edges)
-    return graph, store_walks(graph, settings, threads=1), settings
+def vectors_of(output, ids=None):
+    """The published vectors of these ids, or else of the nodes that are named 0 to n - 1."""
+    by_id = {row["id"]: row["vector"] for row in rows(Path(output) / "embeddings.parquet")}
+    return np.array([by_id[str(id)] for id in (range(len(by_id)) if ids is None else ids)], np.float32)
 
 
 class Tasks:
