@@ -1,4 +1,4 @@
-"""Running one contender on one dataset, and scoring what it returns."""
+"""Running one contender on one dataset."""
 
 import json
 import subprocess
@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-import embedding_lib as walkvec
-from benchmarks.contenders.ours import store_graph, store_walks
 from benchmarks.contenders.protocol import Job
-from benchmarks.datasets import WORK, Dataset
-from benchmarks.processes import THREADS, Usage, watch
-from embedding_lib.settings.schema import Settings, flatten
-from embedding_lib.store.locations import Location
-from embedding_lib.store.tables import parquet_files, read_batches
+from benchmarks.datasets import Dataset, Vectors
+from benchmarks.folders import WORK
+from benchmarks.processes import THREADS, WALKVEC, Usage, compiled_kernels, watch
+from benchmarks.recipes import Recipe
+from embedding_lib.kernels.csr import build_csr
+from embedding_lib.kernels.walks import WalkRule, make_walks
+from embedding_lib.walks.shards import start_nodes
 
-Vectors = NDArray[np.float32]
-Recipe = dict[str, Any]
+_WARM_UP = Dataset("generated-20")
+_SHORT_SECONDS = 10  # a longer run is not repeated
+_BATCH_WALKS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,14 @@ class Contender:
 
 
 OURS = Contender("walkvec", "ours")
+OUR_DEEPWALK = Contender("walkvec, `deepwalk`", "ours", options={"preset": "deepwalk"})
 GRAPE = Contender("GRAPE", "grape", ("ensmallen==0.8.100",), {"learning_rate": 0.025})
 GRAPE_LINE = Contender("GRAPE", "grape_line", GRAPE.packages)
 GENSIM = Contender("gensim", "gensim", ("gensim==4.4.0",), {"alpha": 0.05}, needs_walks=True)
 PECANPY = Contender("PecanPy", "pecanpy", ("pecanpy==2.0.9", "numpy<2"))
 CLEORA = Contender("pycleora", "cleora", ("pycleora==3.2.1", "numpy", "scipy"))
+PRONE = Contender("ProNE", "prone", ("nodevectors==0.1.23", "pyarrow"))
+FASTRP = Contender("FastRP", "fastrp", ("fastrp==0.1.1", "pyarrow", "scipy"), {"rounds": (5, 8)})
 MLLIB = Contender("Spark MLlib", "on_spark", options={"work": "mllib"}, needs_walks=True)
 GRAPHFRAMES = Contender("GraphFrames", "on_spark", options={"work": "graphframes"})
 
@@ -77,57 +80,85 @@ class Outcome:
 
 
 def compete(contender: Contender, dataset: Dataset, recipe: Recipe, repeats: int = 1, cap: float = 1800) -> Outcome:
-    """The run with the median time."""
-    settings, python, outcomes = Settings().changed(recipe), contender.python, []
-    if settings.train.walks:
-        settings = settings.changed({"train.epochs": settings.train.passes})
-    walks = str(_walks_as_text(dataset, settings)) if contender.needs_walks else ""
-    for _ in range(repeats):
-        with tempfile.TemporaryDirectory(dir=WORK) as scratch:
-            given = flatten(settings.model_dump()), dict(contender.options)
-            job = Job(str(dataset.edges), dataset.nodes, dataset.weighted, walks, scratch, THREADS, *given)
-            command = [python, "-m", f"benchmarks.contenders.{contender.module}", json.dumps(job._asdict())]
-            usage = watch(command, cap, contender.environment)
-            if usage.capped:
-                return Outcome(contender.name, cap, usage, [])
-            result = np.load(f"{scratch}/result.npz")
-            matrices = [by_node(dataset, result["nodes"], result[key]) for key in result if key.startswith("arr_")]
-            outcomes.append(Outcome(contender.name, float(result["seconds"]), usage, matrices))
-    return sorted(outcomes, key=lambda outcome: outcome.seconds)[repeats // 2]
+    """The work once the graph is loaded, in a process that has first done the same on a tiny graph."""
+    return _median(lambda: _serve(contender, [_WARM_UP, dataset], recipe, cap), repeats)
 
 
-def whole_job(source: Path, output: str, recipe: Recipe) -> Usage:
+def peer_job(peer: Contender, dataset: Dataset, recipe: Recipe, repeats: int = 1, cap: float = 1800) -> Outcome:
+    """A new process, from the edge file to vectors on disk. An earlier one on a tiny graph has filled its caches."""
+
+    def attempt(graph: Dataset = dataset) -> Outcome:
+        outcome = _serve(peer, [graph], recipe, cap)
+        return replace(outcome, seconds=outcome.usage.seconds)
+
+    attempt(_WARM_UP)
+    return _median(attempt, repeats)
+
+
+def our_job(name: str, dataset: Dataset, recipe: Recipe, preset: str | None = None, repeats: int = 1) -> Outcome:
+    """`walkvec run`, timed and warmed as `peer_job` does."""
+
+    def attempt(graph: Dataset = dataset) -> Outcome:
+        with tempfile.TemporaryDirectory(dir=WORK) as output:
+            usage = whole_job(graph.edges, output, recipe, preset)
+            return Outcome(name, usage.seconds, usage, [graph.published(output)])
+
+    attempt(_WARM_UP)
+    return _median(attempt, repeats)
+
+
+def whole_job(source: Path, output: str, recipe: Recipe, preset: str | None = None) -> Usage:
     """The command that users type."""
-    settings = recipe | {"train.threads": THREADS, "spark.master": f"local[{THREADS}]"}
-    assignments = [f"--set={key}={value}" for key, value in settings.items()]
-    return watch([sys.executable, "-m", "embedding_lib", "run", source, output, *assignments])
+    options = [f"--set={key}={value}" for key, value in recipe.items()]
+    if preset:
+        options.append(f"--config={preset}")
+    return watch([*WALKVEC, "run", source, output, *options])
 
 
-def compete_whole(dataset: Dataset, recipe: Recipe) -> Outcome:
-    with tempfile.TemporaryDirectory(dir=WORK) as output:
-        usage = whole_job(dataset.edges, output, recipe)
-        published = walkvec.open_embeddings(output)
-    vectors = by_node(dataset, published.ids.cast(pa.int64()).to_numpy(), published.vectors)
-    return Outcome("walkvec run", usage.seconds, usage, [vectors])
+def _median(attempt: Callable[[], Outcome], repeats: int) -> Outcome:
+    """The run with the median time. A first run that had to compile a kernel is not counted."""
+    compiled = compiled_kernels()
+    outcomes = [attempt()]
+    if compiled_kernels() != compiled:
+        outcomes = [attempt()]
+    if outcomes[0].seconds < _SHORT_SECONDS:
+        outcomes += [attempt() for _ in range(repeats - 1)]
+    return sorted(outcomes, key=lambda outcome: outcome.seconds)[len(outcomes) // 2]
 
 
-def by_node(dataset: Dataset, nodes: NDArray[np.int64], rows: Vectors) -> Vectors:
-    matrix = np.zeros((dataset.nodes, rows.shape[1]), np.float32)
-    matrix[nodes] = rows
-    return matrix
+def _serve(contender: Contender, datasets: list[Dataset], recipe: Recipe, cap: float) -> Outcome:
+    """One process works on each dataset in turn. The outcome is that of the last."""
+    command = [contender.python, "-m", f"benchmarks.contenders.{contender.module}"]
+    with tempfile.TemporaryDirectory(dir=WORK) as scratch:
+        for dataset in datasets:
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            walks = str(_walks_as_text(dataset, recipe)) if contender.needs_walks else ""
+            graph = str(dataset.edges), dataset.nodes, dataset.weighted
+            job = Job(*graph, walks, str(folder), THREADS, recipe, dict(contender.options))
+            command.append(json.dumps(job._asdict()))
+        usage = watch(command, cap, contender.environment)
+        if usage.capped:
+            return Outcome(contender.name, cap, usage, [])
+        result = json.loads((folder / "result.json").read_text())
+        ids = pa.array(result["ids"])
+        matrices = [dataset.by_node(ids, np.load(file)) for file in sorted(folder.glob("matrix-*.npy"))]
+    return Outcome(contender.name, result["seconds"], usage, matrices)
 
 
-def _walks_as_text(dataset: Dataset, settings: Settings) -> Path:
-    """The very walks that walkvec trains on."""
-    walk = settings.walk
-    path = dataset.folder / f"walks-{walk.per_node}-{walk.length}-{walk.p}-{walk.q}-{settings.seed}.txt"
-    if not path.exists():
-        with tempfile.TemporaryDirectory(dir=WORK) as scratch:
-            columns = [dataset.arrays[name] for name in ("src", "dst", "weight")]
-            shards = store_walks(store_graph(columns, dataset.nodes, Location.at(scratch)), settings, THREADS)
-            with Path(scratch, "text").open("w") as text:
-                for batch in read_batches(parquet_files(shards.location), 1 << 16):
-                    lines = pc.binary_join(batch["walk"].cast(pa.list_(pa.string())), " ")
-                    text.write("\n".join(lines.to_pylist()) + "\n")
-            Path(scratch, "text").rename(path)
-    return path
+def _walks_as_text(dataset: Dataset, recipe: Recipe) -> Path:
+    """Walks from every node, by our kernel."""
+    rule = WalkRule(recipe["walk.length"], recipe.get("walk.p", 1.0), recipe.get("walk.q", 1.0), 0)
+    path = dataset.folder / f"walks-{recipe['walk.per_node']}-{rule.length}-{rule.p}-{rule.q}.txt"
+    if path.exists():
+        return path
+    arrays, ids, draft = dataset.arrays, dataset.ids.combine_chunks(), path.with_suffix(".draft")
+    weights = arrays["weight"] if dataset.weighted else None
+    graph = build_csr(dataset.nodes, arrays["src"], arrays["dst"], weights, directed=False)
+    starts = start_nodes(graph)
+    total = len(starts) * recipe["walk.per_node"]
+    with draft.open("w") as text:
+        for first in range(0, total, _BATCH_WALKS):
+            walks = make_walks(graph, starts, first, min(_BATCH_WALKS, total - first), rule)
+            lines = pc.binary_join(pa.ListArray.from_arrays(walks.offsets, ids.take(walks.nodes)), " ")
+            text.write("\n".join(lines.to_pylist()) + "\n")
+    return draft.replace(path)

@@ -1,7 +1,7 @@
 """The graphs that benchmarks run on, prepared once under build/bench in a form that every contender can read."""
 
-import shutil
 import tarfile
+import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,33 +9,46 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 import embedding_lib as walkvec
-from embedding_lib.backends.spark.session import Cluster
+from benchmarks.folders import SHARED, WORK
+from benchmarks.generated import citation_edges, nested_edges, write_tsv
+from embedding_lib.backends.embedded.backend import EmbeddedBackend
+from embedding_lib.graph.stage import build_graph
 from embedding_lib.ingest.labels import NodeLabels, read_labels
-from embedding_lib.ingest.sample import reference_lists
-from embedding_lib.pipeline.job import Job
-from embedding_lib.pipeline.link_run import held_out_edges
-from embedding_lib.settings.schema import Settings
-from embedding_lib.settings.sections import Holdout, LabelSettings
-from embedding_lib.store.tables import EDGES, NODES, read_folder
-from embedding_lib.store.workspace import Workspace
+from embedding_lib.settings.sections import GraphSettings, Holdout, LabelSettings
+from embedding_lib.store.locations import Location
 
-ROOT = Path(__file__).parents[1]
-WORK = ROOT / "build" / "bench"
-SHARED = ROOT.parent / "shared" / "data"
+Vectors = NDArray[np.float32]
 
 TEST, DEVELOPMENT = Holdout(0.1, 0), Holdout(0.1, 1)
+
+_TWO_KINDS = {"genes": "genes/gene_paper.tsv.gz", "gowalla": "gowalla/train.tsv.gz"}
+_GENERATORS = {"generated": citation_edges, "nested": nested_edges}
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """`name` is a folder of shared/data/graphs, "citations" for the real corpus, or "generated-PAPERS"."""
+    """`name` is "generated-PAPERS", "nested-NODES", "citations" for the real corpus, "genes", "gowalla", or a folder
+    of the real data's graphs/.
+    """
 
     name: str
     holdout: Holdout | None = None
+
+    @property
+    def is_generated(self) -> bool:
+        return self.name.partition("-")[0] in _GENERATORS
+
+    @property
+    def title(self) -> str:
+        kind = self.name.partition("-")[0]
+        name = {"generated": "citations", "nested": "nested groups"}.get(kind, self.name)
+        return f"{name} ({'generated' if self.is_generated else 'real'}, {self.nodes:,} nodes)"
 
     @property
     def folder(self) -> Path:
@@ -43,18 +56,25 @@ class Dataset:
 
     @property
     def edges(self) -> Path:
-        """Tab-separated node numbers, and a weight if they differ. Held-out edges are not in it."""
+        """Tab-separated `ids`, and a weight if they differ. Held-out edges are not in it."""
         self.prepare()
         return self.folder / "edges.tsv"
 
     @cached_property
+    def ids(self) -> pa.ChunkedArray:
+        """What the edge file calls each node: its number, or "kind:id" in a graph of two kinds."""
+        self.prepare()
+        return pq.read_table(self.folder / "ids.parquet")["id"]
+
+    @cached_property
     def arrays(self) -> dict[str, NDArray[Any]]:
+        """By node number: src, dst and weight, and where they exist held_out, labelled and labels."""
         self.prepare()
         return dict(np.load(self.folder / "arrays.npz"))
 
     @property
     def nodes(self) -> int:
-        return int(self.arrays["nodes"])
+        return len(self.ids)
 
     @property
     def weighted(self) -> bool:
@@ -64,55 +84,45 @@ class Dataset:
     def labels(self) -> NodeLabels:
         return NodeLabels(self.arrays["labelled"], self.arrays["labels"], 0)
 
-    def prepare(self, spark: Any = None) -> None:
+    def by_node(self, ids: pa.Array | pa.ChunkedArray, rows: Vectors) -> Vectors:
+        """A row for each node number. Nodes that are not among `ids` get zeros."""
+        matrix = np.zeros((self.nodes, rows.shape[1]), np.float32)
+        matrix[pc.index_in(ids.cast(pa.string()), self.ids).to_numpy()] = rows
+        return matrix
+
+    def published(self, output: str | Path) -> Vectors:
+        """The vectors of a run on this dataset's edges, by node number."""
+        embeddings = walkvec.open_embeddings(output)
+        return self.by_node(embeddings.ids, embeddings.vectors)
+
+    def prepare(self) -> None:
         if (self.folder / "arrays.npz").exists():
             return
-        settings = Settings()
-        with Cluster(settings.spark, spark) as cluster:
-            walkvec.run(self._source(), self.folder / "run", settings, spark=cluster.spark, until="ingest")
-            workspace = Workspace(self.folder / "run")
-            ingest = workspace.current("ingest")
-            with workspace.writing(settings):
-                graph = Job(workspace, cluster, settings, ingest.fingerprint, self.holdout).graph(ingest)
-        edges = read_folder(graph.location / "edges", EDGES)
-        arrays: dict[str, Any] = {name: edges[name].to_numpy() for name in EDGES.names} | {
-            "nodes": graph.counts["nodes"]
-        }
-        if self.holdout:
-            arrays["held_out"] = held_out_edges(graph)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch, EmbeddedBackend() as backend:
+            ingest = walkvec.run(self._source(Path(scratch)), f"{scratch}/run", until="ingest")["ingest"]
+            graph = Path(scratch, "graph")
+            build_graph(backend, ingest, GraphSettings(), self.holdout, Location.at(graph))
+            arrays = _edge_arrays(graph)
+            given_ids = pq.read_table(graph / "nodes").sort_by("node")["id"]
         if (file := SHARED / "graphs" / self.name / "labels.tsv.gz").exists():
-            labels = read_labels(str(file), LabelSettings(), read_folder(graph.location / "nodes", NODES)["id"])
+            labels = read_labels(str(file), LabelSettings(), given_ids)
             arrays |= {"labelled": labels.rows, "labels": labels.matrix}
-        write_tsv(edges if np.ptp(arrays["weight"]) else edges.drop_columns("weight"), self.folder / "edges.tsv")
+        ids = given_ids if self.name in _TWO_KINDS else pa.array(np.arange(len(given_ids))).cast(pa.string())
+        edges = {"src": ids.take(arrays["src"]), "dst": ids.take(arrays["dst"])}
+        if np.ptp(arrays["weight"]):
+            edges["weight"] = arrays["weight"]
+        write_tsv(pa.table(edges), self.folder / "edges.tsv")
+        pq.write_table(pa.table({"id": ids}), self.folder / "ids.parquet")
         np.savez(self.folder / "arrays.npz", **arrays)
-        shutil.rmtree(self.folder / "run")
 
-    def _source(self) -> Path:
-        if self.name.startswith("generated-"):
-            return generated_edges(int(self.name.removeprefix("generated-")))
+    def _source(self, scratch: Path) -> Path:
+        kind, _, size = self.name.partition("-")
+        if self.is_generated:
+            return _GENERATORS[kind](int(size))
+        if self.name in _TWO_KINDS:
+            return _with_kinds(SHARED / "typed" / _TWO_KINDS[self.name], scratch / "edges.parquet")
         return real_corpus() if self.name == "citations" else SHARED / "graphs" / self.name / "edges.tsv.gz"
-
-
-def write_tsv(table: pa.Table, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(include_header=False, delimiter="\t"))
-
-
-def generated_edges(papers: int) -> Path:
-    path = WORK / "graphs" / f"generated-{papers}.tsv"
-    if not path.exists():
-        lists = [np.array(works, np.int32) for works in reference_lists(papers)]
-        sources = np.repeat(np.arange(papers), [len(works) for works in lists])
-        write_tsv(pa.table({"src": sources, "dst": np.concatenate(lists)}), path)
-    return path
-
-
-def generated_corpus(papers: int, *, full_size: bool) -> Path:
-    folder = WORK / "corpora" / f"{papers}{'-full-size' if full_size else ''}"
-    if not (folder / "metadata.csv").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        walkvec.write_sample(folder, papers, full_size=full_size)
-    return folder
 
 
 def real_corpus() -> Path:
@@ -121,3 +131,23 @@ def real_corpus() -> Path:
         with tarfile.open(SHARED / f"{folder.name}.tar.xz") as archive:
             archive.extractall(folder.parent, filter="data")
     return folder
+
+
+def _with_kinds(source: Path, target: Path) -> Path:
+    """Each kind counts its own ids, so 7 in the column `gene_id` becomes "gene:7"."""
+    table = pyarrow.csv.read_csv(source, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
+    ends = [
+        pc.binary_join_element_wise(name.removesuffix("_id"), table[name].cast(pa.string()), ":")
+        for name in table.column_names
+    ]
+    pq.write_table(pa.table(ends, ["src", "dst"]), target)
+    return target
+
+
+def _edge_arrays(graph: Path) -> dict[str, Any]:
+    edges = pq.read_table(graph / "edges").sort_by([("src", "ascending"), ("dst", "ascending")])
+    arrays = {name: edges[name].to_numpy() for name in ("src", "dst", "weight")}
+    if (graph / "held_out").exists():
+        held_out = pq.read_table(graph / "held_out")
+        arrays["held_out"] = np.column_stack([held_out["src"].to_numpy(), held_out["dst"].to_numpy()])
+    return arrays

@@ -1,132 +1,98 @@
 """Graph-BERT on the Planetoid splits. Every choice is made on the validation nodes."""
 
 import tempfile
-from collections.abc import Iterator
-from copy import deepcopy
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import torch
-from scipy.sparse import csr_array
-from sklearn.metrics import normalized_mutual_info_score
-from sklearn.preprocessing import normalize
-from torch_geometric.nn import GCNConv
+import pyarrow.parquet as pq
 
 import embedding_lib as walkvec
-from benchmarks.contenders.ours import store_graph
 from benchmarks.contest import whole_job
-from benchmarks.datasets import SHARED, WORK, real_corpus
+from benchmarks.datasets import real_corpus
+from benchmarks.folders import SHARED, WORK
 from benchmarks.peers import Table
-from benchmarks.recipes import Size
-from embedding_lib.backends.machine import gigabytes
-from embedding_lib.graph.stored import load_csr, load_strengths
+from benchmarks.recipes import Recipe, Size
 from embedding_lib.ingest.features import read_features
 from embedding_lib.ingest.labels import read_labels, read_split
-from embedding_lib.models.graph_bert.contexts import contexts_of
-from embedding_lib.models.graph_bert.features import scaled
-from embedding_lib.models.graph_bert.network import GraphBert, Inputs
-from embedding_lib.models.graph_bert.pretraining import pretrain
-from embedding_lib.models.graph_bert.tuning import Labelled, classify, cluster
-from embedding_lib.models.neural import DEVICE, SparseRows, seeded, tensor
-from embedding_lib.settings.schema import Settings
-from embedding_lib.store.locations import Location
-from embedding_lib.store.manifests import Stage
 
 PAPER = {"cora": (7, 0.01), "citeseer": (5, 0.001), "pubmed": (30, 0.0005)}  # the context and the rate
 _SEEDS = 5
 
 
-@dataclass(frozen=True)
-class Planetoid:
-    name: str
-    graph: Stage
-    ends: "np.ndarray[Any, Any]"
-    features: csr_array
-    labelled: Labelled
-    train: Labelled
-    val: Labelled
-    test: Labelled
-
-    def settings(self, seed: int, changes: dict[str, Any]) -> Settings:
-        paper = {"train.model": "graph-bert", "train.dim": 32, "bert.context": PAPER[self.name][0]}
-        return Settings().changed(paper | {"seed": seed, "train.threads": 1} | changes)
-
-    def start(self, settings: Settings, *, pretrained: bool) -> tuple[GraphBert, Inputs]:
-        graph, nodes = self.graph, self.graph.counts["nodes"]
-        contexts = contexts_of(
-            load_csr(graph, directed=False), np.add(*load_strengths(graph)), range(nodes), settings.bert
-        )
-        inputs = Inputs.of(graph, contexts, scaled(self.features, "").matrix, settings)
-        if pretrained:
-            return pretrain(inputs, np.arange(nodes), settings, None)[0], inputs
-        with seeded(settings):
-            return GraphBert(self.features.shape[1], settings).to(DEVICE), inputs
-
-    def accuracies(
-        self, network: GraphBert, inputs: Inputs, settings: Settings, *, pretrained: bool
-    ) -> tuple[float, float]:
-        """On the validation and on the test nodes."""
-        tuned = settings.changed({"train.learning_rate": PAPER[self.name][1]})
-        if not pretrained and self.name != "cora":  # at their low rates, random weights need longer
-            tuned = tuned.changed({"train.epochs": 400})
-        return self.scored(
-            classify(deepcopy(network), inputs, self.train, self.val, tuned, pretrained=pretrained).classes
-        )
-
-    def scored(self, classes: Any) -> tuple[float, float]:
-        val, test = (100 * float(np.mean(classes[part.nodes] == part.classes)) for part in (self.val, self.test))
-        return val, test
+def _file(name: str, table: str) -> str:
+    return str(SHARED / "graphs" / name / f"{table}.tsv.gz")
 
 
-@cache
-def planetoid(name: str) -> Planetoid:
-    folder, settings = SHARED / "graphs" / name, Settings()
-    ends = np.loadtxt(folder / "edges.tsv.gz", int, skiprows=1, usecols=(0, 1))
-    ids = pa.chunked_array(
-        [np.arange(np.loadtxt(folder / "features.tsv.gz", int, skiprows=1, usecols=0).max() + 1)]
-    ).cast("string")
-    ends = ends[ends[:, 0] != ends[:, 1]].T
-    labels = read_labels(f"{folder}/labels.tsv.gz", settings.labels, ids)
-    classes, split = (
-        labels.matrix.argmax(axis=1),
-        read_split(f"{folder}/split.tsv.gz", ids.take(labels.rows), settings.labels),
-    )
-    graph = store_graph(list(ends), len(ids), Location.at(WORK / "planetoid" / name))
-    features = read_features(f"{folder}/features.tsv.gz", settings.features, ids)
-    parts = (Labelled(labels.rows[part], classes[part]) for part in split)
-    return Planetoid(name, graph, ends, features, Labelled(labels.rows, classes), *parts)
+@contextmanager
+def _pretrained(name: str, seed: int, changes: Recipe) -> Iterator[str]:
+    """An OUTPUT with the paper's settings for this graph."""
+    paper = {"bert.context": PAPER[name][0], "features.file": _file(name, "features"), "seed": seed, "train.threads": 1}
+    with tempfile.TemporaryDirectory(dir=WORK) as output:
+        walkvec.run(_file(name, "edges"), output, walkvec.read_changes("graph-bert") | paper | changes)
+        yield output
 
 
-def _gcn(data: Planetoid, seed: int) -> tuple[float, float]:
+def _accuracies(name: str, output: str, epochs: int | None, *, pretrained: bool) -> tuple[float, float]:
+    """On the validation and on the test nodes."""
+    tuning = {"train.learning_rate": PAPER[name][1], "train.epochs": epochs}
+    labels, split = _file(name, "labels"), _file(name, "split")
+    counts = walkvec.finetune(output, labels, split=split, pretrained=pretrained, settings=tuning).counts
+    return 100 * counts["val_accuracy"], 100 * counts["test_accuracy"]
+
+
+def _nmi(name: str, output: str, *, pretrained: bool) -> float:
+    from sklearn.metrics import normalized_mutual_info_score
+
+    labels = read_labels(_file(name, "labels"), walkvec.Settings().labels, walkvec.open_embeddings(output).ids)
+    walkvec.finetune(output, clusters=len(labels.names), pretrained=pretrained)
+    found = pq.read_table(Path(output, "predictions.parquet"))["prediction"].take(labels.rows).to_pylist()
+    return 100 * float(normalized_mutual_info_score(labels.matrix.argmax(axis=1), found))
+
+
+def _gcn(name: str, seed: int) -> tuple[float, ...]:
     """Kipf and Welling's: 16 hidden units, dropout 0.5, rate 0.01, and weight decay 5e-4 in the first layer."""
+    import torch
+    from sklearn.preprocessing import normalize
+    from torch.nn.functional import cross_entropy, dropout
+    from torch_geometric.nn import GCNConv
+
+    settings, ends = walkvec.Settings(), np.loadtxt(_file(name, "edges"), int, skiprows=1, usecols=(0, 1))
+    ids = pa.chunked_array([np.arange(ends.max() + 1)]).cast("string")
+    ends = ends[ends[:, 0] != ends[:, 1]].T
+    arcs = torch.tensor(np.hstack([ends, ends[::-1]]))
+    features = normalize(read_features(_file(name, "features"), settings.features, ids), "l1")
+    offsets, columns = torch.tensor(features.indptr).long(), torch.tensor(features.indices).long()
+    values = torch.tensor(features.data).float()
+    labels = read_labels(_file(name, "labels"), settings.labels, ids)
+    classes = torch.tensor(labels.matrix.argmax(axis=1))
+    train, *tested = read_split(_file(name, "split"), ids.take(labels.rows), settings.labels)
+
     torch.manual_seed(seed)
     torch.set_num_threads(1)
-    rows, dropout = SparseRows.of(normalize(data.features, "l1")), torch.nn.functional.dropout
-    ends, classes = tensor(np.hstack([data.ends, data.ends[::-1]])), 1 + int(data.labelled.classes.max())
-    first, second = (GCNConv(*size, cached=True).to(DEVICE) for size in ((data.features.shape[1], 16), (16, classes)))
-    optimiser = torch.optim.Adam(
-        [{"params": first.parameters(), "weight_decay": 5e-4}, {"params": second.parameters()}], 0.01
-    )
-    shape, scores = data.features.shape, []
+    first, second = GCNConv(features.shape[1], 16, cached=True), GCNConv(16, len(labels.names), cached=True)
+    groups = [{"params": first.parameters(), "weight_decay": 5e-4}, {"params": second.parameters()}]
+    optimiser, scores = torch.optim.Adam(groups, 0.01), []
 
     def logits(training: bool) -> Any:
-        values, offsets = dropout(rows.values, 0.5, training), tensor(data.features.indptr).long()
-        features = torch.sparse_csr_tensor(offsets, rows.columns, values, shape, check_invariants=False)
-        return second(dropout(first(features, ends).relu(), 0.5, training), ends)
+        kept = dropout(values, 0.5, training)
+        inputs = torch.sparse_csr_tensor(offsets, columns, kept, features.shape, check_invariants=False)
+        return second(dropout(first(inputs, arcs).relu(), 0.5, training), arcs)[labels.rows]
 
     for _ in range(200):
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(logits(True)[data.train.nodes], tensor(data.train.classes)).backward()
+        cross_entropy(logits(True)[train], classes[train]).backward()
         optimiser.step()
         with torch.no_grad():
-            scores.append(data.scored(logits(False).argmax(dim=1).cpu().numpy()))
+            is_right = (logits(False).argmax(dim=1) == classes).numpy()
+        scores.append(tuple(100 * float(is_right[part].mean()) for part in tested))
     return max(scores, key=lambda pair: pair[0])
 
 
-def _summary(scores: Iterator[Any] | list[Any]) -> list[str]:
+def _summary(scores: Iterable[tuple[float, ...]]) -> list[str]:
     return [f"{np.mean(column):.1f} ± {np.std(column):.1f}" for column in zip(*scores, strict=True)]
 
 
@@ -134,43 +100,35 @@ def graph_bert(size: Size) -> Table:
     """Accuracy on the validation and test nodes, and clustering NMI, in percent: mean and spread over five seeds."""
     yield "graph", "model", "validation", "test", "NMI"
     for name in PAPER:
-        data = planetoid(name)
-        yield name, "GCN", *_summary(_gcn(data, seed) for seed in range(_SEEDS)), ""
-        for pretrained in (False, True):
-            scores = []
-            for seed in range(_SEEDS):
-                network, inputs = data.start(settings := data.settings(seed, {}), pretrained=pretrained)
-                accuracies = data.accuracies(network, inputs, settings, pretrained=pretrained)
-                found = cluster(network, inputs, 1 + int(data.labelled.classes.max()), settings).classes
-                nmi = normalized_mutual_info_score(data.labelled.classes, found[data.labelled.nodes])
-                scores.append((*accuracies, 100 * nmi))
-            yield name, "Graph-BERT" + ", pre-trained" * pretrained, *_summary(scores)
+        yield name, "GCN", *_summary(_gcn(name, seed) for seed in range(_SEEDS)), ""
+        scores: dict[bool, list[tuple[float, ...]]] = {False: [], True: []}
+        for seed in range(_SEEDS):
+            with _pretrained(name, seed, {}) as output:
+                for pretrained, found in scores.items():
+                    epochs = None if pretrained or name == "cora" else 400  # at low rates, random weights need longer
+                    accuracies = _accuracies(name, output, epochs, pretrained=pretrained)
+                    found.append((*accuracies, _nmi(name, output, pretrained=pretrained)))
+        yield name, "Graph-BERT", *_summary(scores[False])
+        yield name, "Graph-BERT, pre-trained", *_summary(scores[True])
 
 
 def ablation(size: Size) -> Table:
-    """Cora without pre-training, over three seeds. With no residual, nothing stands in for an embedding."""
-    yield "settings", "validation", "test"
-    data, bare = planetoid("cora"), {"bert.residual": "none"}
-    variants: list[dict[str, Any]] = [{"bert.residual": "raw"}, bare]
-    variants += [bare | {f"bert.{name}": False} for name in ("raw", "role", "rank", "hop")]
-    variants += [{"bert.layers": 50, "train.epochs": 40} | residual for residual in ({}, bare)]
-    for changes in variants:
-        seeds = [data.settings(seed, changes) for seed in range(3)]
-        scores = [
-            data.accuracies(*data.start(settings, pretrained=False), settings, pretrained=False) for settings in seeds
-        ]
-        yield ", ".join(f"{key}={value}" for key, value in changes.items()), *_summary(scores)
+    """The residuals, on Cora from random weights, over three seeds."""
+    yield "bert.layers", "bert.residual", "epochs", "validation", "test"
+    for layers, residual, epochs in ((2, "raw", 150), (2, "none", 150), (50, "graph-raw", 40), (50, "none", 40)):
+        scores = []
+        for seed in range(3):
+            changes = {"bert.layers": layers, "bert.residual": residual, "train.epochs": 1}  # its weights go unused
+            with _pretrained("cora", seed, changes) as output:
+                scores.append(_accuracies("cora", output, epochs, pretrained=False))
+        yield str(layers), residual, str(epochs), *_summary(scores)
 
 
 def graph_bert_corpus(size: Size) -> Table:
     """`walkvec run` with Graph-BERT on the real corpus, from its titles."""
     yield "nodes", "context stage", "train stage", "whole job", "training memory"
     with tempfile.TemporaryDirectory(dir=WORK) as output:
-        usage = whole_job(real_corpus(), output, {"train.model": "graph-bert", "train.dim": 32})
+        usage = whole_job(real_corpus(), output, {}, "graph-bert")
         stages = walkvec.status(output)["stages"]
     seconds = (stages["context"]["seconds"], stages["train"]["seconds"], usage.seconds)
-    yield (
-        f"{stages['graph']['counts']['nodes']:,}",
-        *(f"{part:.0f} s" for part in seconds),
-        gigabytes(usage.peaks["train"]),
-    )
+    yield f"{stages['graph']['counts']['nodes']:,}", *(f"{part:.0f} s" for part in seconds), usage.peak_in("train")

@@ -1,4 +1,4 @@
-"""Time to a good embedding, beside the peers."""
+"""Walking and training once the graph is loaded, beside the peers."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,14 +10,13 @@ from benchmarks.contest import (
     GRAPE_LINE,
     GRAPHFRAMES,
     MLLIB,
+    OUR_DEEPWALK,
     OURS,
     PECANPY,
     Outcome,
-    Vectors,
     compete,
-    compete_whole,
 )
-from benchmarks.datasets import TEST, Dataset
+from benchmarks.datasets import Dataset, Vectors
 from benchmarks.recipes import CLASSIC, NODE2VEC_PAPER, Size
 from embedding_lib.backends.machine import gigabytes
 from embedding_lib.results.link_scores import rank_links
@@ -46,43 +45,33 @@ def label_score(dataset: Dataset, share: float = 0.5, splits: int = 3) -> Score:
     return score
 
 
-def _row(outcome: Outcome, ours: Outcome, score: Score) -> tuple[str, ...]:
+def outcome_row(outcome: Outcome, ours: Outcome | None, score: Score) -> tuple[str, ...]:
     memory = gigabytes(outcome.usage.peak)
     if outcome.usage.capped:
         return outcome.name, f"stopped at {outcome.seconds:.0f}", memory, "", ""
     quality = ", ".join(f"{value:.3f}" for value in outcome.best(score))
-    return outcome.name, f"{outcome.seconds:.1f}", memory, quality, f"{outcome.seconds / ours.seconds:.1f}x"
-
-
-def job(size: Size) -> Table:
-    """The whole job from an edge list, process start included."""
-    dataset = Dataset(f"generated-{size.papers}", TEST)
-    yield f"{dataset.nodes:,} nodes", "seconds", "peak memory", "MRR, AUC", "time against ours"
-    ours = compete_whole(dataset, CLASSIC)
-    yield _row(ours, ours, link_score(dataset))
-    for peer in (GRAPE, CLEORA):
-        outcome = compete(peer, dataset, CLASSIC)
-        yield _row(replace(outcome, seconds=outcome.usage.seconds), ours, link_score(dataset))
+    ratio = f"{outcome.seconds / ours.seconds:.1f}x" if ours else ""
+    return outcome.name, f"{outcome.seconds:.1f}", memory, quality, ratio
 
 
 def training(size: Size) -> Table:
     """Walking and training on the citation graph, once it is loaded. gensim is given its walks and vocabulary."""
-    dataset = Dataset(size.citations, TEST)
-    yield f"{dataset.nodes:,} nodes", "seconds", "peak memory", "MRR, AUC", "time against ours"
+    dataset = Dataset(size.citations, size.holdout)
+    yield dataset.title, "seconds", "peak memory", "MRR, AUC", "time against ours"
     ours = compete(OURS, dataset, CLASSIC, size.repeats)
-    yield _row(ours, ours, link_score(dataset))
-    for peer, repeats in ((CLEORA, size.repeats), (GRAPE, 1), (GENSIM, 1)):
-        yield _row(compete(peer, dataset, CLASSIC, repeats), ours, link_score(dataset))
+    yield outcome_row(ours, ours, link_score(dataset))
+    for peer, repeats in ((OUR_DEEPWALK, size.repeats), (CLEORA, size.repeats), (GRAPE, 1), (GENSIM, 1)):
+        yield outcome_row(compete(peer, dataset, CLASSIC, repeats), ours, link_score(dataset))
 
 
 def slow_peers(size: Size) -> Table:
     """The same on a graph small enough for every peer, with a time cap."""
-    dataset = Dataset(size.small, TEST)
-    yield f"{dataset.nodes:,} nodes", "seconds", "peak memory", "MRR, AUC", "time against ours"
+    dataset = Dataset(size.small, size.holdout)
+    yield dataset.title, "seconds", "peak memory", "MRR, AUC", "time against ours"
     ours = compete(OURS, dataset, CLASSIC, size.repeats)
-    yield _row(ours, ours, link_score(dataset))
-    for peer in (PECANPY, MLLIB, GRAPHFRAMES):
-        yield _row(compete(peer, dataset, CLASSIC, cap=size.cap), ours, link_score(dataset))
+    yield outcome_row(ours, ours, link_score(dataset))
+    for peer in (OUR_DEEPWALK, PECANPY, MLLIB, GRAPHFRAMES):
+        yield outcome_row(compete(peer, dataset, CLASSIC, cap=size.cap), ours, link_score(dataset))
 
 
 def blogcatalog(size: Size) -> Table:
@@ -91,8 +80,9 @@ def blogcatalog(size: Size) -> Table:
     score = label_score(dataset)
     yield "BlogCatalog", "seconds", "peak memory", "Macro-F1, Micro-F1", "time against ours"
     ours = compete(OURS, dataset, NODE2VEC_PAPER, size.repeats)
-    yield _row(ours, ours, score)
-    yield _row(compete(GENSIM.with_options(alpha=0.025), dataset, NODE2VEC_PAPER), ours, score)
+    yield outcome_row(ours, ours, score)
+    yield outcome_row(compete(OUR_DEEPWALK, dataset, NODE2VEC_PAPER, size.repeats), ours, score)
+    yield outcome_row(compete(GENSIM.with_options(alpha=0.025), dataset, NODE2VEC_PAPER), ours, score)
 
 
 def line_and_sdne(size: Size) -> Table:
@@ -101,17 +91,17 @@ def line_and_sdne(size: Size) -> Table:
     score, line = label_score(dataset, 0.9, 10), {"train.model": "line"}
     yield "BlogCatalog", "seconds", "peak memory", "Macro-F1, Micro-F1", "time against our LINE"
     ours = replace(compete(OURS, dataset, line, size.repeats), name="walkvec's LINE")
-    yield _row(ours, ours, score)
+    yield outcome_row(ours, ours, score)
     tuned = {"learning_rate": 0.025, "learning_rate_decay": 0.97}  # the best of six on development data
     for epochs in (50, 100):
         peer = replace(GRAPE_LINE, name=f"GRAPE's LINE, {epochs} epochs", options=tuned | {"epochs": epochs})
-        yield _row(compete(peer, dataset, line, size.repeats), ours, score)
-    yield _row(replace(compete(OURS, dataset, {"train.model": "sdne"}), name="walkvec's SDNE"), ours, score)
+        yield outcome_row(compete(peer, dataset, line, size.repeats), ours, score)
+    yield outcome_row(replace(compete(OURS, dataset, {"train.model": "sdne"}), name="walkvec's SDNE"), ours, score)
 
 
 def portability(size: Size) -> Table:
     """Other dimensions, and our kernels compiled for AVX2 alone."""
-    dataset = Dataset("pubmed", TEST)
+    dataset = Dataset("pubmed", size.holdout)
     yield "Pubmed", "seconds", "peak memory", "MRR, AUC", "time against ours with AVX2"
     for dim in (2, 50, 300):
         recipe = CLASSIC | {"train.dim": dim}
@@ -122,4 +112,4 @@ def portability(size: Size) -> Table:
             compete(GENSIM, dataset, recipe),
         ]
         for outcome in (narrow, *others):
-            yield _row(replace(outcome, name=f"{dim} dimensions: {outcome.name}"), narrow, link_score(dataset))
+            yield outcome_row(replace(outcome, name=f"{dim} dimensions: {outcome.name}"), narrow, link_score(dataset))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.contest import OURS, Vectors, compete
-from benchmarks.datasets import DEVELOPMENT, Dataset
+from benchmarks.contest import OURS, compete
+from benchmarks.datasets import DEVELOPMENT, Dataset, Vectors
 from benchmarks.peers import Table, link_score
 from benchmarks.recipes import NODE2VEC_PAPER, Size
 from embedding_lib.results.node_scores import classify, random_splits

@@ -1,6 +1,5 @@
 """Sharded walks and the Spark engine, on a standalone cluster of two workers with one core each."""
 
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,11 +13,12 @@ import psutil
 import pyarrow as pa
 
 import embedding_lib as walkvec
-from benchmarks.contest import MLLIB, OURS, Recipe, Vectors, by_node, compete
-from benchmarks.datasets import ROOT, TEST, WORK, Dataset
+from benchmarks.contest import MLLIB, OURS, compete
+from benchmarks.datasets import Dataset
+from benchmarks.folders import ROOT, WORK
 from benchmarks.peers import Table, label_score, link_score
-from benchmarks.processes import watch
-from benchmarks.recipes import CLASSIC, NODE2VEC_PAPER, Size
+from benchmarks.processes import high_water_mark, watch
+from benchmarks.recipes import CLASSIC, NODE2VEC_PAPER, Recipe, Size
 from benchmarks.standalone import Standalone, standalone
 from embedding_lib.backends.machine import gigabytes
 from embedding_lib.backends.sizing import WORKER_BYTES, block_bytes
@@ -44,18 +44,13 @@ def _submit(cluster: Standalone, executors: int, source: Path, output: Path, rec
     return dict(walkvec.status(output)["stages"])
 
 
-def _published(dataset: Dataset, output: Path) -> Vectors:
-    embeddings = walkvec.open_embeddings(output)
-    return by_node(dataset, embeddings.ids.cast(pa.int64()).to_numpy(), embeddings.vectors)
-
-
 def spark_engine(size: Size) -> Table:
     """Seconds of the walk and train stages. The native engine and MLlib have both cores, without a cluster."""
     yield "graph", "engine", "walk", "train", "quality", "same bits as on two executors"
     citations, blogs, large = (
-        Dataset(size.citations, TEST),
+        Dataset(size.citations, size.holdout),
         Dataset("blogcatalog"),
-        Dataset(f"generated-{size.papers}", TEST),
+        Dataset(f"generated-{size.papers}", size.holdout),
     )
     for dataset in (blogs, citations, large):
         recipe, score = (NODE2VEC_PAPER, label_score(dataset)) if dataset is blogs else (CLASSIC, link_score(dataset))
@@ -69,13 +64,13 @@ def spark_engine(size: Size) -> Table:
                 stages = _submit(
                     cluster, executors, dataset.edges, output := Path(scratch, f"out{executors}"), recipe | _SPREAD
                 )
-                results.append(_published(dataset, output))
+                results.append(dataset.published(output))
                 seconds = (f"{stages[name]['seconds']:.1f}" for name in ("walk", "train"))
                 same = "" if executors == 2 else str(np.array_equal(results[0], results[1]))
-                yield dataset.name, f"spark on {executors}", *seconds, quality(score(results[-1])), same
+                yield dataset.title, f"spark on {executors}", *seconds, quality(score(results[-1])), same
         for contender in (OURS, MLLIB)[: 1 + (dataset is citations)]:
             outcome = compete(contender, dataset, recipe)
-            yield dataset.name, contender.name, "", f"{outcome.seconds:.1f}", quality(outcome.best(score)), ""
+            yield dataset.title, contender.name, "", f"{outcome.seconds:.1f}", quality(outcome.best(score)), ""
 
 
 @contextmanager
@@ -86,11 +81,10 @@ def _python_peaks() -> Iterator[dict[str, int]]:
     def sample() -> None:
         while not done.wait(0.5):
             for process in psutil.Process().children(recursive=True):
-                with suppress(psutil.Error, OSError):
-                    line, status = " ".join(process.cmdline()), Path(f"/proc/{process.pid}/status").read_text()
-                    if "python" in process.name() and (found := re.search(r"VmHWM:\s*(\d+)", status)):
-                        role = "worker" if "pyspark.daemon" in line else "driver"
-                        peaks[role] = max(peaks[role], int(found[1]) << 10)
+                with suppress(psutil.Error):
+                    if "python" in process.name():
+                        role = "worker" if "pyspark.daemon" in " ".join(process.cmdline()) else "driver"
+                        peaks[role] = max(peaks[role], high_water_mark(process.pid))
 
     (sampler := Thread(target=sample)).start()
     try:
@@ -118,7 +112,7 @@ def past_memory(size: Size) -> Table:
         with _python_peaks() as peaks:
             stages = _submit(cluster, 2, source, Path(scratch, "out"), recipe)
     nodes, edges, dim = *(stages["graph"]["counts"][name] for name in ("nodes", "edges")), CLASSIC["train.dim"]
-    yield f"{nodes:,} nodes, {edges:,} weighted edges", ""
+    yield f"generated, {nodes:,} nodes, {edges:,} weighted edges", ""
     sizes = {
         "the graph's CSR": 8 * nodes + 24 * edges,
         "the model": 8 * nodes * dim,

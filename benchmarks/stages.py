@@ -1,35 +1,38 @@
 """The stages one at a time: parsing, walking, and how the whole job grows."""
 
-import json
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from functools import partial
 
 from pyspark.sql import functions as F
 
-from benchmarks.contenders.ours import store_graph
+import embedding_lib as walkvec
 from benchmarks.contest import GRAPE, GRAPHFRAMES, compete, whole_job
-from benchmarks.datasets import TEST, WORK, Dataset, generated_corpus, generated_edges, real_corpus
+from benchmarks.datasets import Dataset, real_corpus
+from benchmarks.folders import WORK
+from benchmarks.generated import citation_edges, generated_corpus
 from benchmarks.peers import Table
 from benchmarks.processes import THREADS
 from benchmarks.recipes import CLASSIC, Size
+from embedding_lib.backends.embedded.backend import EmbeddedBackend
 from embedding_lib.backends.machine import gigabytes
-from embedding_lib.backends.spark.session import Cluster
+from embedding_lib.backends.protocol import Backend
+from embedding_lib.backends.spark.backend import SparkBackend
 from embedding_lib.graph.stored import load_csr
 from embedding_lib.ingest.cord19.corpus import parse_all
 from embedding_lib.ingest.cord19.release import Release
 from embedding_lib.kernels.csr import Csr, build_csr
 from embedding_lib.kernels.walks import WalkRule, make_walks
-from embedding_lib.settings.schema import Settings
 from embedding_lib.settings.sections import SparkSettings
 from embedding_lib.store.locations import Location
 from embedding_lib.store.workspace import Workspace
 from embedding_lib.walks.shards import start_nodes
-from embedding_lib.walks.stage import write_walks
 
+_STAGES = ("ingest", "graph", "walk", "train")
+_WARM_UP_PAPERS = 5000
 _LOCAL = SparkSettings(master=f"local[{THREADS}]")
 
 
@@ -48,22 +51,24 @@ def parsing(size: Size) -> Table:
     """Full-size files to a Parquet table of references, in a warm session. Ours also normalises each title."""
     folder = generated_corpus(size.parses, full_size=True) / "document_parses" / "pdf_json"
     schema = "paper_id string, metadata struct<title: string>, bib_entries map<string, struct<title: string>>"
-    with Cluster(_LOCAL) as cluster:
+    with SparkBackend(_LOCAL) as cluster, EmbeddedBackend() as embedded:
 
-        def ours(target: Location) -> None:
+        def ours(backend: Backend, target: Location) -> None:
             release = Release(target)
             release.add(Location.at(folder).files())
-            parse_all(cluster.spark, release.bundles, target)
+            parse_all(backend, release.bundles, target)
 
         def theirs(target: Location) -> None:
             papers = cluster.spark.read.json(str(folder), schema, multiLine=True)
             titles = F.explode(F.map_values("bib_entries")["title"]).alias("reference")
             papers.select("paper_id", "metadata.title", titles).write.parquet(target.url)
 
-        times = [_median_seconds(work, size.repeats) for work in (ours, theirs)]
-    yield f"{size.parses:,} files of 125 KB", "seconds", "time against ours"
-    for name, seconds in zip(("walkvec", "Spark's JSON reader"), times, strict=True):
-        yield name, f"{seconds:.1f}", f"{seconds / times[0]:.1f}x"
+        works = {"walkvec": partial(ours, embedded), "walkvec on Spark": partial(ours, cluster)}
+        times = {name: _median_seconds(work, size.repeats) for name, work in works.items()}
+        times["Spark's JSON reader"] = _median_seconds(theirs, size.repeats)
+    yield f"{size.parses:,} generated files of 125 KB", "seconds", "time against ours"
+    for name, seconds in times.items():
+        yield name, f"{seconds:.1f}", f"{seconds / times['walkvec']:.1f}x"
 
 
 def _steps_per_second(graph: Csr, walks: int, p: float, q: float, repeats: int) -> float:
@@ -81,7 +86,7 @@ def walking(size: Size) -> Table:
     """The walk kernel alone, in millions of steps a second. GRAPE caps node2vec at 100 neighbours; ours is exact."""
     yield "graph", "p, q", "walkvec", "GRAPE", "ratio"
     for name in size.walked:
-        dataset = Dataset(name, TEST)
+        dataset = Dataset(name, size.holdout)
         graph = build_csr(dataset.nodes, dataset.arrays["src"], dataset.arrays["dst"], directed=False)
         for p, q, per_node in ((1.0, 1.0, 10), (4.0, 0.5, 3), (0.25, 4.0, 3)):
             walks, recipe = (
@@ -90,43 +95,43 @@ def walking(size: Size) -> Table:
             )
             ours = _steps_per_second(graph, walks, p, q, size.repeats)
             theirs = walks * 9 / compete(GRAPE.with_options(walks_only=True), dataset, recipe, size.repeats).seconds
-            yield name, f"{p:g}, {q:g}", f"{ours / 1e6:.1f}", f"{theirs / 1e6:.1f}", f"{ours / theirs:.1f}x"
+            yield dataset.title, f"{p:g}, {q:g}", f"{ours / 1e6:.1f}", f"{theirs / 1e6:.1f}", f"{ours / theirs:.1f}x"
 
 
 def walk_stage(size: Size) -> Table:
-    """The walk stage on Spark, Parquet included. Each is timed on its first run in a new session."""
-    dataset = Dataset(size.citations, TEST)
-    with tempfile.TemporaryDirectory(dir=WORK) as scratch, Cluster(_LOCAL) as cluster:
-        graph = store_graph([dataset.arrays["src"], dataset.arrays["dst"]], dataset.nodes, Location.at(scratch))
-        cluster.check()
-        began = time.perf_counter()
-        write_walks(cluster, graph, Settings().changed(CLASSIC), graph.location / "walks")
-        ours = time.perf_counter() - began
+    """Walks from every node on Spark, Parquet included. Each is timed on its first run in a new session."""
+    dataset = Dataset(size.citations, size.holdout)
+    with tempfile.TemporaryDirectory(dir=WORK) as output, SparkBackend(_LOCAL) as cluster:
+        settings = walkvec.read_changes("deepwalk") | CLASSIC
+        ours = walkvec.run(dataset.edges, output, settings, spark=cluster.spark, until="walk")["walk"].seconds
     theirs = compete(GRAPHFRAMES.with_options(work="graphframes-walks"), dataset, CLASSIC, cap=size.cap)
-    yield f"{dataset.nodes:,} nodes", "seconds", "time against ours"
+    yield dataset.title, "seconds", "time against ours"
     yield "walkvec", f"{ours:.1f}", "1.0x"
     stopped = "stopped at " * theirs.usage.capped
     yield theirs.name, f"{stopped}{theirs.seconds:.1f}", f"{'over ' * theirs.usage.capped}{theirs.seconds / ours:.1f}x"
 
 
 def corpus(size: Size) -> Table:
-    """`walkvec run` with the CORD-19 recipe: seconds and peak memory of each stage."""
-    yield "corpus", "titles", *Settings().stages, "whole job"
-    for name, source in (("real", real_corpus()), ("generated", generated_corpus(size.papers, full_size=True))):
+    """`walkvec run --config cord19`: seconds and peak memory of each stage."""
+    yield "corpus", "titles", *_STAGES, "whole job"
+    with tempfile.TemporaryDirectory(dir=WORK) as output:
+        whole_job(generated_corpus(_WARM_UP_PAPERS, full_size=False), output, {}, "cord19")
+    for name in ("real", "generated"):
+        source = real_corpus() if name == "real" else generated_corpus(size.papers, full_size=True)
         with tempfile.TemporaryDirectory(dir=WORK) as output:
-            usage = whole_job(source, output, CLASSIC | {"graph.max_references": 25})
-            stages = json.loads(Path(output, "run.json").read_text())["stages"]
-        cells = (f"{stages[stage]['seconds']:.0f} s, {gigabytes(usage.peaks[stage])}" for stage in Settings().stages)
-        yield name, f"{stages['graph']['counts']['nodes']:,}", *cells, f"{usage.seconds:.0f} s"
+            usage = whole_job(source, output, {}, "cord19")
+            stages = walkvec.status(output)["stages"]
+        cells = (f"{stages[stage]['seconds']:.1f} s, {usage.peak_in(stage)}" for stage in _STAGES)
+        yield name, f"{stages['graph']['counts']['nodes']:,}", *cells, f"{usage.seconds:.1f} s"
 
 
 def growth(size: Size) -> Table:
     """`walkvec run` on ten and a hundred times the nodes. Times are nanoseconds for each node of a walk."""
-    yield "nodes", "walks a node", "walk kernel", "walk stage", "train stage", "training memory", "whole job"
+    yield "generated nodes", "walks a node", "walk kernel", "walk stage", "train stage", "training memory", "whole job"
     for papers, per_node in ((size.papers // 10, 20), (size.papers, 20), (size.papers, 2), (size.papers * 10, 2)):
         with tempfile.TemporaryDirectory(dir=WORK) as output:
-            usage = whole_job(generated_edges(papers), output, CLASSIC | {"walk.per_node": per_node})
-            stages = json.loads(Path(output, "run.json").read_text())["stages"]
+            usage = whole_job(citation_edges(papers), output, CLASSIC | {"walk.per_node": per_node})
+            stages = walkvec.status(output)["stages"]
             rate = _steps_per_second(
                 load_csr(Workspace(output).current("graph"), directed=False), 3_000_000, 1.0, 1.0, 3
             )
@@ -135,5 +140,5 @@ def growth(size: Size) -> Table:
             *(stages[name]["seconds"] / stages["walk"]["counts"]["tokens"] for name in ("walk", "train")),
         ]
         cells = (f"{seconds * 1e9:.1f}" for seconds in times)
-        memory, whole = gigabytes(usage.peaks["train"]), f"{usage.seconds:.0f} s, {gigabytes(usage.peak)}"
+        memory, whole = usage.peak_in("train"), f"{usage.seconds:.0f} s, {gigabytes(usage.peak)}"
         yield f"{stages['graph']['counts']['nodes']:,}", str(per_node), *cells, memory, whole

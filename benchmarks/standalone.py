@@ -1,4 +1,4 @@
-"""A Spark standalone cluster on 127.0.0.1, from pyspark's own spark-class. The tests use it too."""
+"""A Spark standalone cluster on 127.0.0.1, from pyspark's own spark-class."""
 
 import os
 import signal

@@ -1,7 +1,6 @@
 """Using a finished run: searching it, its neighbours table, its exports and its report."""
 
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,15 +11,17 @@ import numpy as np
 
 import embedding_lib as walkvec
 from benchmarks.contest import whole_job
-from benchmarks.datasets import WORK, generated_corpus, real_corpus
+from benchmarks.datasets import real_corpus
+from benchmarks.folders import WORK
+from benchmarks.generated import generated_corpus
 from benchmarks.peers import Table
-from benchmarks.processes import watch
-from benchmarks.recipes import CLASSIC, Size
+from benchmarks.processes import WALKVEC, watch
+from benchmarks.recipes import Size
 from embedding_lib.backends.machine import gigabytes
 
 
 def _command(*words: object, repeats: int = 1) -> str:
-    runs = [watch([sys.executable, "-m", "embedding_lib", *words]) for _ in range(repeats)]
+    runs = [watch([*WALKVEC, *words]) for _ in range(repeats)]
     return f"{statistics.median(run.seconds for run in runs):.1f} s, {gigabytes(max(run.peak for run in runs))}"
 
 
@@ -59,7 +60,7 @@ def results(size: Size) -> Table:
     """The commands that read a run of the CORD-19 recipe: time and peak memory, with the files in the page cache."""
     columns = {}
     for name, corpus in (("real", real_corpus()), ("generated", generated_corpus(size.papers, full_size=False))):
-        whole_job(corpus, str(output := WORK / "runs" / name), CLASSIC | {"graph.max_references": 25})
+        whole_job(corpus, str(output := WORK / "runs" / name), {}, "cord19")
         with tempfile.TemporaryDirectory(dir=WORK) as scratch:
             columns[name] = _measure(output, Path(scratch), size.repeats)
     yield "", *columns

@@ -1,6 +1,5 @@
 """Vectors for whole graphs: accuracy on the TU collections, and time on many small graphs."""
 
-import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -13,10 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import embedding_lib as walkvec
-from benchmarks.contest import Contender, Vectors
-from benchmarks.datasets import SHARED, WORK
+from benchmarks.contest import Contender
+from benchmarks.datasets import Vectors
+from benchmarks.folders import SHARED, WORK
 from benchmarks.peers import Table
-from benchmarks.processes import THREADS, watch
+from benchmarks.processes import THREADS, WALKVEC, watch
 from benchmarks.recipes import Size
 from embedding_lib.backends.machine import gigabytes
 
@@ -82,9 +82,9 @@ def many_graphs(size: Size) -> Table:
         for graphs in (10_000, 100_000):
             source, output = generated_graphs(Path(scratch, f"{graphs}.tsv"), graphs), f"{scratch}/out"
             for method, subsample in [*((method, 0) for method in _METHODS[:3]), ("graph2vec", _PEER_SUBSAMPLE)]:
-                train = {"epochs": _EPOCHS, "threads": THREADS, "subsample": subsample}
+                train = {} if method == "anonymous-walks" else {"epochs": _EPOCHS, "subsample": subsample}
                 options = [f"--method={method}", *(f"--set=train.{key}={value}" for key, value in train.items())]
-                usage = watch([sys.executable, "-m", "embedding_lib", "graphs", source, output, *options])
+                usage = watch([*WALKVEC, "graphs", source, output, *options])
                 accuracy = _accuracy(walkvec.open_embeddings(output)[range(10_000)])
                 yield (
                     f"{graphs:,}",

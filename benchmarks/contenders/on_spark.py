@@ -1,6 +1,7 @@
 """The peers that run on Spark: MLlib's Word2Vec on our walks, and GraphFrames' random walks and embeddings."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from benchmarks.contenders.protocol import Job, Result, serve
-from embedding_lib.backends.spark.session import Cluster
+from embedding_lib.backends.spark.backend import SparkBackend
 from embedding_lib.settings.sections import SparkSettings
 
 
@@ -67,11 +68,15 @@ def _graphframes_walks(spark: SparkSession, job: Job) -> Result:
     return [], []
 
 
+@cache
+def _backend(threads: int, *, graphframes: bool) -> SparkBackend:
+    return SparkBackend(SparkSettings(master=f"local[{threads}]"), analytics=graphframes)
+
+
 def prepare(job: Job) -> Callable[[], Result]:
     work = {"mllib": _mllib, "graphframes": _graphframes, "graphframes-walks": _graphframes_walks}[job.options["work"]]
-    spark = Cluster(SparkSettings(master=f"local[{job.threads}]"), graphframes=work is not _mllib).spark
+    spark = _backend(job.threads, graphframes=work is not _mllib).spark
     spark.sparkContext.setCheckpointDir(f"{job.scratch}/checkpoints")
-    spark.range(10).write.parquet(f"{job.scratch}/warm-up")
     return lambda: work(spark, job)
 
 
