@@ -3,37 +3,48 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 EXTRAS ?= s3
 SOURCE := pyproject.toml $(shell find embedding_lib -name '*.py' -o -name '*.js' -o -name '*.html')
 
-.PHONY: run test test-cluster test-spark3 test-docs test-installs test-full lint install dist tools java bench clean
+.PHONY: run test test-neural test-real test-docs test-cluster test-spark3 test-installs test-full
+.PHONY: lint bench install dist tools java clean
 
-# Generate a small corpus, run the whole job in local mode, and print the papers nearest to one of them.
-run: java install build/sample/metadata.csv
+# Generate a small corpus, run the whole job, and print the papers nearest to one of them. It needs no Java.
+run: $(VENV)/.installed-job build/sample/metadata.csv
 	$(BIN)/walkvec run build/sample build/out --config conf/cord19.toml
 	@echo; echo "Nearest to: $$(sed -n 2p build/sample/metadata.csv | cut -d, -f3-)"
 	@$(BIN)/walkvec similar build/out p0000000
 
-test: java install
-	$(BIN)/pytest -m 'not cluster and not examples and not slow' $(TESTS)
+# Both backends, without PyTorch. Spark's tests skip where there is no Java.
+test: $(VENV)/.installed-test
+	$(BIN)/pytest -m 'not (neural or real or examples or cluster or slow)' $(TESTS)
+
+# SDNE, Graph-BERT and DiffPool.
+test-neural: install
+	$(BIN)/pytest -m 'neural and not (real or examples or slow)' $(TESTS)
+
+# CORD-19 and the other public data sets.
+test-real: $(VENV)/.installed-test
+	$(BIN)/pytest -m 'real and not slow' $(TESTS)
+
+test-docs: install
+	$(BIN)/pytest -m examples $(TESTS)
 
 # A real S3 server, and a real standalone cluster.
-test-cluster: java install dist tools
+test-cluster: java $(VENV)/.installed-test dist tools
 	$(BIN)/pytest -m cluster $(TESTS)
 
-# The main job on the oldest Spark that is supported.
+# The queries, the tasks and the S3 connector, on the oldest Spark that is supported.
 test-spark3: java tools build/spark3/.installed
-	build/spark3/bin/pytest tests/test_pipeline.py tests/graph tests/walks tests/ingest/test_cord19.py \
-		tests/clusters/test_object_storage.py -k 'not cannot_be_used'
-
-test-docs: java install
-	$(BIN)/pytest -m examples
+	build/spark3/bin/pytest -m spark tests/test_both_backends.py tests/graph tests/walks \
+		tests/clusters/test_object_storage.py
 
 test-installs: java install
 	$(BIN)/pytest -m slow tests/test_installs.py
 
 # Everything, with the installs and the slow faults: killed processes, a stopped store, a full disk.
-test-full: test test-cluster test-spark3 test-docs
+test-full: test test-neural test-real test-docs test-cluster test-spark3
 	$(BIN)/pytest -m slow
 
 lint: install
@@ -45,7 +56,8 @@ lint: install
 bench: java install
 	$(BIN)/python -m benchmarks $(ARGS)
 
-install: $(VENV)/.installed
+# All that development needs, with PyTorch.
+install: $(VENV)/.installed-dev
 
 # The wheel, and an environment for spark-submit's --archives. The cluster brings its own pyspark.
 dist: dist/environment.tar.gz
@@ -59,10 +71,21 @@ java:
 clean:
 	rm -rf build dist
 
-$(VENV)/.installed: pyproject.toml constraints.txt
+$(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+
+# Each of these includes the ones before it.
+$(VENV)/.installed-job: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) .
 	@touch $@
+
+$(VENV)/.installed-test: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) '.[test]'
+	@touch $(VENV)/.installed-job $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(INSTALL) '.[dev]'
+	@touch $(VENV)/.installed-job $(VENV)/.installed-test $@
 
 dist/environment.tar.gz: $(SOURCE) constraints.txt
 	rm -rf dist build/lib build/environment
@@ -83,6 +106,6 @@ build/spark3/.installed: pyproject.toml constraints.txt
 build/tools/bin/weed:
 	micromamba create --quiet --yes --prefix $(abspath build/tools) --channel conda-forge seaweedfs
 
-build/sample/metadata.csv: | install
+build/sample/metadata.csv: | $(VENV)/.installed-job
 	rm -rf build/sample
 	$(BIN)/walkvec sample build/sample

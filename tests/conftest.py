@@ -28,13 +28,15 @@ def unavailable(reason):
 
 
 def pytest_itemcollected(item):
-    """Marks follow from fixtures, so that `-m spark` and `-m neural` select the tests that need those."""
+    """Marks follow from fixtures, so that `-m spark`, `-m neural` and `-m real` select the tests that need those."""
     case = getattr(item, "callspec", None)
     is_spark_case = case is not None and "spark" in (case.id, case.params.get("backend"))
     if "java" in item.fixturenames or is_spark_case:
         item.add_marker("spark")
     if "neural" in item.fixturenames:
         item.add_marker("neural")
+    if "shared" in item.fixturenames:
+        item.add_marker("real")
 
 
 @pytest.hookimpl(wrapper=True)
