@@ -2,12 +2,17 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 
+import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,11 +24,15 @@ from embedding_lib.models.whole_graph.collection import Collection
 from embedding_lib.pipeline.job import run_recipe
 from embedding_lib.pipeline.recipe import Fit, Recipe
 from embedding_lib.settings.schema import Settings
+from embedding_lib.store.locations import Location
+from embedding_lib.store.manifests import Stage
 from embedding_lib.store.published import Fitted
+from embedding_lib.store.tables import EDGES, NODES, parquet_files, write_parquet
 from embedding_lib.store.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 QUICK = {"walk.per_node": 10, "walk.length": 10, "train.dim": 8, "train.threads": 1}
+COMMUNITIES = nx.planted_partition_graph(6, 40, 0.25, 0.01, seed=1)
 
 
 def csr(edges, directed=False, nodes=None):
@@ -63,6 +72,35 @@ def command(*arguments, program=(sys.executable, "-m", "embedding_lib"), **envir
     return subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, env=env, cwd=ROOT)
 
 
+@contextmanager
+def running(words, log, environment):
+    """A process group that takes Ctrl-C even if ours ignores it, and is killed afterwards."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            list(map(str, words)),
+            stdout=output,
+            stderr=output,
+            env=environment,
+            cwd=log.parent,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_for(condition, what, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{what} did not happen in {seconds} s")
+        time.sleep(0.01)
+
+
 def published(folder, ids, vectors, origins=None):
     """An OUTPUT that holds only these embeddings."""
     plain = Fitted.of(vectors, np.zeros(len(ids), np.int8) if origins is None else origins)
@@ -86,11 +124,43 @@ def vectors_of(output, ids=None):
     return np.array([by_id[str(id)] for id in (range(len(by_id)) if ids is None else ids)], np.float32)
 
 
+def same_community_share(vectors):
+    """Of each node's five nearest by cosine, for the nodes of COMMUNITIES in order."""
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    nearest = np.argsort(-units @ units.T, axis=1)[:, 1:6]
+    return np.mean(nearest // 40 == np.arange(len(vectors))[:, None] // 40)
+
+
+def shard_bytes(stage):
+    return {file.name: file.read_bytes() for file in parquet_files(stage.location)}
+
+
+def stored_graph(folder, edges, titles=None):
+    """A graph stage in which node n has the id n, for tests that call a model directly."""
+    location = Location.at(folder)
+    src, dst, *weights = zip(*edges, strict=True)
+    nodes = range(max(*src, *dst) + 1)
+    tables = {
+        "nodes": pa.table([nodes, list(map(str, nodes)), titles or [None] * len(nodes)], schema=NODES),
+        "edges": pa.table([src, dst, weights[0] if weights else [1.0] * len(src)], schema=EDGES),
+    }
+    for name, table in tables.items():
+        write_parquet(location / name / "0.parquet", table.schema, [table])
+    return Stage("graph", "0", location, {"nodes": len(nodes), "edges": len(src), "dropped": 0}, 0, reused=False)
+
+
 class Tasks:
-    """Runs rounds of tasks in this process, perhaps backwards and twice, or stopping half way through one."""
+    """In a `with` block it runs the embedded backend's tasks: perhaps backwards and twice, or stopping in a round."""
 
     def __init__(self, retries=False, stop_in=None):
         self.retries, self.stop_in, self.rounds = retries, stop_in, {}
+
+    def __enter__(self):
+        self._patch = patch.object(EmbeddedBackend, "run_tasks", self)
+        return self._patch.start()
+
+    def __exit__(self, *_):
+        self._patch.stop()
 
     def __call__(self, name, function, work):
         if len(self.rounds) == self.stop_in:

@@ -6,7 +6,7 @@ from tests.support import ROOT
 
 
 def test_the_settings_page_lists_every_setting_and_no_other():
-    listed = set(re.findall(r"`(seed|\w+\.[a-z_]+)`", (ROOT / "docs/settings.md").read_text()))
+    listed = set(re.findall(r"`(seed|backend|\w+\.[a-z_]+)`", (ROOT / "docs/settings.md").read_text()))
     as_for_input = {
         f"{section}.{name}"
         for section in ("nodes", "labels", "features", "text")
@@ -15,7 +15,7 @@ def test_the_settings_page_lists_every_setting_and_no_other():
     assert listed | as_for_input == flatten(Settings().model_dump()).keys()
 
 
-def test_the_python_example_runs(spark, tmp_path, monkeypatch, capsys):
+def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "edges.csv").write_text("alice,bob\nbob,carol\n")
     names = {}

@@ -7,26 +7,26 @@ import pytest
 import embedding_lib as walkvec
 from embedding_lib.messages.errors import InputError, OutputError, SettingsError
 from embedding_lib.store.workspace import Workspace
-from tests.support import QUICK, command, named_edges, record, write_edges
+from tests.support import QUICK, command, named_edges, record, shard_bytes, write_edges
 
 GRAPH = nx.planted_partition_graph(4, 50, 0.2, 0.005, seed=1)
 GRAPH.add_edges_from((node, f"leaf{node}") for node in range(100))
 
 
 @pytest.fixture(scope="module")
-def folder(spark, tmp_path_factory):
+def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("evaluation")
     edges = write_edges(folder / "edges.tsv", [*GRAPH.edges, *((b, a) for a, b in GRAPH.edges if a == 7)])
-    walkvec.run(edges, folder / "out", QUICK | {"graph.directed": True, "graph.max_references": 9}, spark=spark)
+    walkvec.run(edges, folder / "out", QUICK | {"graph.directed": True, "graph.max_references": 9})
     (folder / "labels.csv").write_text(
         "Class;Node\n" + "".join(f"c{n // 50};{n}\n" for n in range(200)) + "c0;nobody\n;leaf1\n"
     )
     return folder
 
 
-def test_links_are_predicted_by_a_separate_run_that_never_saw_them(spark, folder):
+def test_links_are_predicted_by_a_separate_run_that_never_saw_them(folder):
     published, stages = (folder / "out/embeddings.parquet").read_bytes(), record(folder / "out")["stages"]
-    scores = walkvec.evaluate(folder / "out", spark=spark)["link_prediction"]
+    scores = walkvec.evaluate(folder / "out")["link_prediction"]
     assert scores["auc"] > 0.75
     assert ((folder / "out/embeddings.parquet").read_bytes(), record(folder / "out")["stages"]) == (published, stages)
 
@@ -38,8 +38,22 @@ def test_links_are_predicted_by_a_separate_run_that_never_saw_them(spark, folder
     assert set().union(*held) <= set().union(*rest)
     assert 0.06 < len(held) / GRAPH.number_of_edges() < 0.13
 
-    assert walkvec.evaluate(folder / "out", spark=spark)["link_prediction"] == scores
+    assert walkvec.evaluate(folder / "out")["link_prediction"] == scores
     assert all(stage["reused"] for stage in record(folder / "out/link-prediction")["stages"].values())
+
+
+def test_links_score_the_same_on_both_backends(spark, folder, tmp_path):
+    scores = {}
+    for name in ("embedded", "spark"):
+        out = shutil.copytree(folder / "out", tmp_path / name, ignore=shutil.ignore_patterns("link-prediction"))
+        scores[name] = walkvec.evaluate(out, settings={"backend": name})
+        assert record(out / "link-prediction")["backend"] == name
+    assert scores["spark"] == scores["embedded"]
+    for table in ("held_out", "edges", "dropped"):
+        ours, theirs = (Workspace(tmp_path / name / "link-prediction").current("graph") for name in scores)
+        assert named_edges(ours, table) == named_edges(theirs, table) != {}
+    ours, theirs = (Workspace(tmp_path / name / "link-prediction").current("walk") for name in scores)
+    assert shard_bytes(ours) == shard_bytes(theirs)
 
 
 def test_labels_are_scored_as_json_and_as_a_table(folder):
@@ -77,8 +91,8 @@ def test_the_run_cannot_be_changed_while_scoring_it(folder):
         walkvec.evaluate(folder / "out", settings={"train.dim": 3})
 
 
-def test_one_report_never_mixes_old_vectors_with_new_settings(spark, folder, tmp_path):
+def test_one_report_never_mixes_old_vectors_with_new_settings(folder, tmp_path):
     out = shutil.copytree(folder / "out", tmp_path / "out")
-    walkvec.run(None, out, {"walk.length": 3}, spark=spark, until="graph")
+    walkvec.run(None, out, {"walk.length": 3}, until="graph")
     with pytest.raises(OutputError, match="walkvec train"):
         walkvec.evaluate(out, folder / "labels.csv", links=True)

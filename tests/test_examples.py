@@ -26,7 +26,7 @@ PAGES = {
 
 
 @pytest.fixture(scope="module")
-def files(spark, tmp_path_factory):
+def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     tables = {
         "edges": [("src", "dst"), *GRAPH.edges],
@@ -63,15 +63,17 @@ def files(spark, tmp_path_factory):
     parse.write_text(json.dumps(document | {"bib_entries": document["bib_entries"] | {"bats": {"title": TITLE}}}))
     with tarfile.open(folder / "cord-19.tar.gz", "w:gz") as archive:
         archive.add(folder / "corpus", "corpus")
-    walkvec.run(folder / "corpus", folder / "of-corpus", spark=spark)
-    walkvec.run(folder / "edges.csv", folder / "of-edges", {"input.nodes": folder / "nodes.csv"}, spark=spark)
+    walkvec.run(folder / "corpus", folder / "of-corpus")
+    walkvec.run(folder / "edges.csv", folder / "of-edges", {"input.nodes": folder / "nodes.csv"})
     return folder
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_commands_of_a_page_run(files, page, tmp_path, monkeypatch, request):
-    if page in ("models.md", "whole-graphs.md", "graphframes.md"):
-        request.getfixturevalue("graphframes" if page == "graphframes.md" else "neural")
+    if page in ("models.md", "whole-graphs.md"):
+        request.getfixturevalue("neural")
+    if any("spark" in line for line in PAGES[page]):
+        request.getfixturevalue("graphframes")
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
     if not PAGES[page][0].startswith("run "):
         shutil.copytree("of-corpus" if page == "results.md" else "of-edges", "out")

@@ -39,6 +39,8 @@ def test_the_main_job_runs(java, tmp_path, source, resolution):
     for words in (["report"], ["neighbors"], ["export", "vectors.kv"], ["train", "--set", "train.model=line"]):
         call(walkvec, words[0], "out", *words[1:])
     call(walkvec, "text", "out", "words")
+    call(walkvec, "analyze", "out")
+    call(walkvec, "graph", "out", "--set=backend=spark", "--set=graph.min_core=1")  # with GraphFrames
     call(
         walkvec, "train", "out", "--set=train.model=skipgram", "--set=walk.strategy=sharded", "--set=train.engine=spark"
     )

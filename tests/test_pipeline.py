@@ -15,9 +15,9 @@ SETTINGS = {**QUICK, "graph.max_references": 2, "graph.directed": True}
 
 
 @pytest.fixture(scope="module")
-def first_run(spark, tmp_path_factory):
+def first_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
-    walkvec.run(write_edges(folder / "edges.tsv", EDGES), folder / "out", SETTINGS, spark=spark)
+    walkvec.run(write_edges(folder / "edges.tsv", EDGES), folder / "out", SETTINGS)
     return folder
 
 
@@ -28,9 +28,9 @@ def out(first_run, tmp_path):
 
 
 @pytest.fixture
-def rerun(spark, first_run, out):
+def rerun(first_run, out):
     def redone(changes=None, source=first_run / "edges.tsv"):
-        stages = walkvec.run(source, out, SETTINGS | (changes or {}), spark=spark)
+        stages = walkvec.run(source, out, SETTINGS | (changes or {}))
         return [name for name, stage in stages.items() if not stage.reused]
 
     return redone
@@ -48,7 +48,7 @@ def test_every_input_node_has_a_row_that_says_where_its_vector_came_from(first_r
 
 def test_run_json_describes_each_stage(out):
     run = record(out)
-    assert (run["format_version"], run["settings"]["train"]["dim"]) == (1, 8)
+    assert (run["format_version"], run["backend"], run["settings"]["train"]["dim"]) == (2, "embedded", 8)
     assert list(run["stages"]) == ["ingest", "graph", "walk", "train"]
     for stage in run["stages"].values():
         assert stage.keys() == {"path", "fingerprint", "seconds", "counts", "reused"}
@@ -88,6 +88,7 @@ def test_a_damaged_stage_is_made_again_and_gives_the_same_vectors(rerun, out):
     shard = next(out.glob("stages/walk-*/*.parquet"))
     shard.write_bytes(shard.read_bytes()[:50])
     (out / "embeddings.parquet").unlink()
+    next(out.glob("stages/train-*/model.npz")).unlink()
     assert rerun() == ["walk", "train"]
     assert walkvec.open_embeddings(out).vectors.tobytes() == before.tobytes()
 
@@ -101,8 +102,8 @@ def test_a_failed_run_leaves_the_last_embeddings_and_their_stages(rerun, out):
     assert rerun() == []
 
 
-def test_later_commands_carry_on_with_the_stored_settings(spark, out):
-    assert walkvec.run(None, out, {"train.dim": 3}, spark=spark)["walk"].reused
+def test_later_commands_carry_on_with_the_stored_settings(out):
+    assert walkvec.run(None, out, {"train.dim": 3})["walk"].reused
     assert walkvec.open_embeddings(out).vectors.shape == (6, 3)
     with pytest.raises(SettingsError, match="ingested"):
         walkvec.run(None, out, {"input.header": True})
@@ -121,7 +122,7 @@ def test_files_added_to_our_folder_are_never_cleaned_or_replaced(rerun, out):
         (out / name).write_text("mine")
     rerun({"train.dim": 2})
     assert (out / "notes.txt").exists() and (out / "stages/walk-notes.txt").exists()
-    (out / "embeddings.parquet").write_text("mine")
+    pq.write_table(pa.table({"mine": [1]}), out / "embeddings.parquet")
     with pytest.raises(OutputError, match="not written by walkvec"):
         rerun()
 
@@ -137,3 +138,9 @@ def test_a_model_too_large_for_memory_is_refused_before_walking(rerun, out, monk
     with pytest.raises(LimitError, match=r"6 nodes in 8 dimensions needs .* train\.dim"):
         rerun({"seed": 9})
     assert len(list(out.glob("stages/walk-*"))) == 1
+
+
+def test_an_output_with_an_awkward_name_is_written_on_spark_too(spark, first_run, out):
+    stages = walkvec.run(first_run / "edges.tsv", out, SETTINGS | {"graph.directed": False}, spark=spark)
+    assert not stages["graph"].reused and stages["graph"].counts["nodes"] == 6
+    assert len(walkvec.similar(out, "p")) == 3

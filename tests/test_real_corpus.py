@@ -13,7 +13,7 @@ MOST_CITED = "Isolation of a novel coronavirus from a man with pneumonia in Saud
 
 
 @pytest.fixture(scope="module")
-def out(java, unpacked, tmp_path_factory):
+def out(unpacked, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cord19")
     result = command("run", unpacked("cord19-2020-03-13"), folder, "--config", "conf/cord19.toml")
     assert result.returncode == 0, result.stderr
@@ -41,10 +41,15 @@ def test_every_node_has_a_vector_and_neighbours_share_a_subject(out):
     assert sum(bool(re.search("coronavirus|MERS|Middle East", match["title"] or "", re.I)) for match in matches) >= 7
 
 
-def test_spark_submit_on_the_archive_gives_the_same_graph_and_walks(out, shared, tmp_path):
+def test_spark_submit_on_the_archive_gives_the_same_graph_and_walks(java, out, shared, tmp_path):
     arguments = [shared / "cord19-2020-03-13.tar.xz", tmp_path, "--config", "conf/cord19.toml"]
     result = command("--master", "local[3]", "jobs/pipeline.py", *arguments, program=["spark-submit"])
     assert result.returncode == 0, result.stdout + result.stderr
+    assert (record(out)["backend"], record(tmp_path)["backend"]) == ("embedded", "spark")
+    for name in ("edges", "dropped"):
+        ours, theirs = (table(folder, "graph", name) for folder in (out, tmp_path))
+        order = [("src", "ascending"), ("dst", "ascending")]
+        assert ours.sort_by(order).to_pydict() == theirs.sort_by(order).to_pydict()
     assert table(tmp_path, "graph", "nodes").equals(table(out, "graph", "nodes"))
     assert table(tmp_path, "walk").equals(table(out, "walk"))
     assert record(tmp_path)["stages"]["train"]["counts"] == record(out)["stages"]["train"]["counts"]

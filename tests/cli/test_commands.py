@@ -7,13 +7,15 @@ from collections import Counter
 
 import pytest
 
+import embedding_lib as walkvec
+from embedding_lib.cli.printing import printable
 from embedding_lib.ingest.sample import reference_lists
 from embedding_lib.ingest.sample_titles import title_of
-from tests.support import command, write_edges
+from tests.support import command, record, write_edges
 
 
 @pytest.fixture(scope="module")
-def job(java, tmp_path_factory):
+def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
     assert command("sample", folder / "corpus", "--papers", 240).returncode == 0
     return folder, command("run", folder / "corpus", folder / "out", "--config", "conf/cord19.toml")
@@ -24,7 +26,6 @@ def test_a_run_logs_plain_lines_and_prints_a_summary(job):
     assert result.returncode == 0, result.stderr
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["ingest", "graph", "walk", "train", "total"]
     lines = [line[9:] for line in result.stderr.splitlines() if not line.endswith("%")]
-    assert lines.pop(3).startswith("walk: broadcast, because the whole graph needs 1 MB of ")
     assert lines == [f"{stage}: started" for stage in ("ingest", "graph", "walk", "train")]
 
 
@@ -50,23 +51,22 @@ def test_a_file_of_queries_can_keep_to_papers_and_shows_years_and_citations(job)
     assert works and all(int(work[2]) >= 5 for work in works)
 
 
-@pytest.mark.parametrize(
-    "arguments", [("similar", "{}/out", "p0000001"), ("run", "{}/corpus", "{}/out", "--config", "conf/cord19.toml")]
-)
-def test_commands_that_need_no_spark_do_not_import_it(job, arguments):
-    result = command(*(word.format(job[0]) for word in arguments), PYTHONPROFILEIMPORTTIME="1")
-    assert result.returncode == 0
-    assert "pyarrow" in result.stderr and "pyspark" not in result.stderr
-
-
-def test_a_dry_run_shows_settings_reuse_and_memory_and_writes_nothing(job):
+def test_a_dry_run_shows_settings_reuse_memory_and_disk_and_writes_nothing(job):
     before = (job[0] / "out/run.json").read_bytes()
     shown = command("train", job[0] / "out", "--set", "train.dim=64", "--dry-run").stdout
     assert "train.dim = 64" in shown and "memory needed to train: 0." in shown
+    assert "backend: embedded" in shown
+    assert re.search(r"disk needed: up to \d+ MB; OUTPUT's disk has .* free", shown)
     assert "walk     would be reused\ntrain    would run" in shown
     assert (job[0] / "out/run.json").read_bytes() == before
     assert "a guess" in command("run", job[0] / "corpus", job[0] / "new", "--dry-run").stdout
     assert not (job[0] / "new").exists()
+
+
+def test_the_disk_that_a_dry_run_asks_for_is_enough(job):
+    needed = walkvec.plan(None, job[0] / "out").disk_bytes
+    used = sum(file.stat().st_size for file in (job[0] / "out").rglob("*") if file.is_file())
+    assert used <= needed < 4 * used
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_dry_run_shows_settings_reuse_and_memory_and_writes_nothing(job):
     [
         (("run", "{}/missing", "{}/out"), {}, "does not exist"),
         (("run", "{}/e.tsv", "{}/out", "--set", "walk.lenght=3"), {}, 'Did you mean "walk.length"'),
-        (("run", "{}/e.tsv", "{}/out"), {"JAVA_HOME": "/nowhere"}, "Java 17"),
+        (("run", "{}/e.tsv", "{}/out", "--set", "backend=spark"), {"JAVA_HOME": "/nowhere"}, "Java 17"),
         (("run", "{}/e.tsv", "{}/e.tsv/out"), {}, "Not a directory"),
         (
             ("run", "{}/e.tsv", "{}/out", "--set", "graph.min_core=2", "--set", "spark.graphframes_jar=no.jar"),
@@ -85,7 +85,7 @@ def test_a_dry_run_shows_settings_reuse_and_memory_and_writes_nothing(job):
         (("similar", "{}/out", "a"), {}, "holds no embeddings"),
     ],
 )
-def test_a_user_error_is_one_line_and_exit_code_2(java, tmp_path, arguments, environment, message):
+def test_a_user_error_is_one_line_and_exit_code_2(tmp_path, arguments, environment, message):
     write_edges(tmp_path / "e.tsv", [("a", "b")])
     result = command(*(word.format(tmp_path) for word in arguments), **environment)
     assert (result.returncode, result.stdout) == (2, "")
@@ -102,6 +102,13 @@ def test_spark_submit_without_the_jar_says_what_to_pass_before_any_work(java, tm
     assert result.returncode == 2
     assert "--packages io.graphframes:graphframes-spark" in result.stdout + result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_spark_submit_runs_on_spark(java, tmp_path):
+    source = write_edges(tmp_path / "e.tsv", [("a", "b")])
+    result = command("jobs/ingest.py", source, tmp_path / "out", program=["spark-submit"])
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert record(tmp_path / "out")["backend"] == "spark"
 
 
 def test_a_terminal_gets_progress_bars(tmp_path):

@@ -5,14 +5,13 @@ import uuid
 import fsspec
 import pytest
 
-from benchmarks.standalone import standalone
-from tests.clusters.servers import PACKED, Store
+from tests.clusters.servers import PACKED, Store, standalone
 from tests.conftest import unavailable
 from tests.support import ROOT
 
 
 @pytest.fixture(scope="session")
-def store(java, tmp_path_factory):
+def store(tmp_path_factory):
     program = shutil.which("weed", path=f"{ROOT}/build/tools/bin{os.pathsep}{os.environ['PATH']}")
     if not program:
         unavailable("needs SeaweedFS: `make tools`")

@@ -4,15 +4,22 @@ import json
 import os
 import socket
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 import s3fs
+from pyspark.find_spark_home import _find_spark_home
 
-from benchmarks.standalone import free_port, running, wait_for
-from tests.support import ROOT
+from tests.support import ROOT, running, wait_for
 
 KEY, READER, SECRET = "WRITERKEY0123456", "READERKEY0123456", "s3cret-for-tests-0123456789"
 PACKED = ROOT / "dist/environment.tar.gz"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 class Store(ExitStack):
@@ -57,6 +64,39 @@ class Store(ExitStack):
     def _listens(self):
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", self._port)) == 0
+
+
+class Standalone(NamedTuple):
+    master: str
+    workers: list[int]  # process ids
+
+
+@contextmanager
+def standalone(folder, workers):
+    """A master, and workers of one core. They inherit neither credentials nor a Python path."""
+    home, port, log = _find_spark_home(), free_port(), folder / "master.log"
+    environment = {name: os.environ[name] for name in ("PATH", "JAVA_HOME") if name in os.environ} | {
+        "SPARK_HOME": home,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_DIRS": str(folder),
+        "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    master = f"spark://127.0.0.1:{port}"
+    with ExitStack() as processes:
+
+        def start(name, log, *arguments):
+            program = [Path(home, "bin/spark-class"), f"org.apache.spark.deploy.{name}", "--host", "127.0.0.1"]
+            return processes.enter_context(running([*program, "--webui-port", 0, *arguments], log, environment)).pid
+
+        start("master.Master", log, "--port", port)
+        wait_for(lambda: "ALIVE" in log.read_text(), "the master's start")
+        started = [
+            start("worker.Worker", folder / f"{n}.log", "--cores", 1, "--memory", "4g", "-d", folder / f"{n}", master)
+            for n in range(workers)
+        ]
+        wait_for(lambda: log.read_text().count("Registering worker") >= workers, "the workers' start")
+        yield Standalone(master, started)
 
 
 def submit(cluster, *options):

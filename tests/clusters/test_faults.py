@@ -13,12 +13,11 @@ import psutil
 import pytest
 
 import embedding_lib as walkvec
-from benchmarks.standalone import running, wait_for
 from embedding_lib.backends.spark.jars import graphframes_package
 from embedding_lib.store.locations import Location
 from tests.clusters.servers import submit
 from tests.conftest import unavailable
-from tests.support import ROOT, command, write_edges
+from tests.support import ROOT, command, running, wait_for, write_edges
 
 pytestmark = pytest.mark.slow
 
@@ -29,12 +28,12 @@ ASSIGNMENTS = [*(f"--set={key}={value}" for key, value in SETTINGS.items()), "--
 
 
 @pytest.fixture(scope="module")
-def reference(spark, tmp_path_factory):
+def reference(tmp_path_factory):
     """An edge list, last night's OUTPUT from another one, and the vectors of a run that nothing disturbed."""
     folder = tmp_path_factory.mktemp("reference")
     edges = write_edges(folder / "edges.tsv", nx.powerlaw_cluster_graph(3000, 10, 0.3, seed=1).edges)
-    walkvec.run(edges, folder / "out", SETTINGS, spark=spark)
-    walkvec.run(write_edges(folder / "old.tsv", nx.karate_club_graph().edges), folder / "old", spark=spark)
+    walkvec.run(edges, folder / "out", SETTINGS)
+    walkvec.run(write_edges(folder / "old.tsv", nx.karate_club_graph().edges), folder / "old")
     return edges, folder / "old", walkvec.open_embeddings(folder / "out").vectors
 
 
@@ -74,9 +73,11 @@ def started(words, tmp_path):
         ("train", "stages/train-*/model.npz", 3),
     ],
 )
-def test_the_same_command_finishes_after_the_driver_is_killed(reference, out, tmp_path, stage, sign, reused):
+def test_the_embedded_backend_finishes_after_sparks_driver_is_killed(
+    java, reference, out, tmp_path, stage, sign, reused
+):
     arguments = ["run", reference[0], out, *ASSIGNMENTS]
-    with started([*WALKVEC, *arguments], tmp_path):
+    with started([*WALKVEC, *arguments, "--set=backend=spark"], tmp_path):
         wait_for(lambda: new_files(out, reference, sign), f"the {stage} stage")
     assert_old(out)
     status = walkvec.status(out)
@@ -143,8 +144,9 @@ def in_own_mounts(script, *arguments):
     return command(script, "script", *arguments, program=shell)
 
 
-@pytest.mark.parametrize("room", ["150k", "20m"], ids=["in a Spark write", "in the walks"])
-def test_a_full_disk_gives_a_clear_error_and_then_the_result(reference, tmp_path, room):
+@pytest.mark.parametrize("name", ["embedded", "spark"])
+@pytest.mark.parametrize("room", ["150k", "20m"], ids=["in a table", "before the walks"])
+def test_a_full_disk_gives_a_clear_error_and_then_the_result(java, reference, tmp_path, room, name):
     script = """
         disk=$1 old=$2 room=$3; shift 3
         mount -t tmpfs -o size=400m tmpfs "$disk"
@@ -157,19 +159,20 @@ def test_a_full_disk_gives_a_clear_error_and_then_the_result(reference, tmp_path
         cp -r "$disk/out" "$disk.finished"
     """
     (disk := tmp_path / "disk").mkdir()
-    run = [*WALKVEC, "run", reference[0], disk / "out", *ASSIGNMENTS]
+    run = [*WALKVEC, "run", reference[0], disk / "out", *ASSIGNMENTS, f"--set=backend={name}"]
     result = in_own_mounts(script, disk, reference[1], room.upper(), *run)
     assert result.returncode == 0, result.stderr
     log = (tmp_path / "disk.log").read_text()
-    assert "Traceback" not in log and "No space left on device" in log.splitlines()[-1]
+    reason = "No space left on device" if room == "150k" else "The walks would take"
+    assert "Traceback" not in log and reason in log.splitlines()[-1]
     assert_old(tmp_path / "disk.failed")
     assert_finished(tmp_path / "disk.finished", reference)
 
 
 def test_a_read_only_home_and_installation_are_no_obstacle(graphframes, reference, out):
     script = 'for folder in "$1" "$2"; do mount --bind -o ro "$folder" "$folder"; done; shift 2; ! test -w ~; "$@"'
-    needs_a_jar = "--set=graph.min_core=1"
-    run = [*WALKVEC, "run", reference[0], out, *ASSIGNMENTS, needs_a_jar]
+    needs_a_jar = ["--set=backend=spark", "--set=graph.min_core=1"]
+    run = [*WALKVEC, "run", reference[0], out, *ASSIGNMENTS, *needs_a_jar]
     result = in_own_mounts(script, pwd.getpwuid(0).pw_dir, ROOT, *run)
     assert result.returncode == 0, f"{graphframes_package()}: {result.stderr}"
     assert_finished(out, reference)
@@ -189,7 +192,7 @@ def test_each_job_file_runs_on_the_cluster(cluster, graphframes, reference, tmp_
     job("analyze", small, options=["--packages", graphframes_package()])
     assert (small / "analysis.parquet").exists()
     assert json.loads(job("evaluate", small, "--holdout=0.3", "--json").splitlines()[-1])["link_prediction"]["edges"]
-    dense = [(graph, *edge) for graph in range(2300) for edge in nx.complete_graph(9).edges]  # enough for executors
+    dense = [(graph, *edge) for graph in range(2300) for edge in nx.complete_graph(9).edges]
     assert "2,300 trained" in job(
         "graphs", write_edges(tmp_path / "g.tsv", dense), tmp_path / "graphs", "--method=anonymous-walks"
     )

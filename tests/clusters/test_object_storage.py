@@ -1,4 +1,4 @@
-"""Against a real S3 server, in local mode."""
+"""Against a real S3 server, on the embedded backend and on Spark in local mode."""
 
 import json
 
@@ -6,17 +6,13 @@ import networkx as nx
 import pytest
 
 import embedding_lib as walkvec
-from benchmarks.standalone import free_port
 from embedding_lib.backends.spark.jars import hadoop_package
 from embedding_lib.messages.errors import OutputError
-from embedding_lib.models.skipgram.blocks.engine import fit_blocks
 from embedding_lib.store import locks
 from embedding_lib.store.locations import Location
 from embedding_lib.store.workspace import Workspace
-from embedding_lib.walks.sharded import write_sharded
-from tests.clusters.servers import KEY, READER, SECRET
-from tests.support import Tasks, command, stored_walks, write_edges
-from tests.train.test_engines import COMMUNITIES
+from tests.clusters.servers import KEY, READER, SECRET, free_port
+from tests.support import COMMUNITIES, command, shard_bytes, write_edges
 
 pytestmark = pytest.mark.cluster
 
@@ -26,7 +22,8 @@ def edges(tmp_path):
     return write_edges(tmp_path / "edges.tsv", nx.karate_club_graph().edges)
 
 
-def test_a_corpus_goes_from_the_store_to_the_store_with_only_a_profile(store, prefix, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["embedded", "spark"])
+def test_a_corpus_goes_from_the_store_to_the_store_with_only_a_profile(store, prefix, tmp_path, monkeypatch, name):
     walkvec.write_sample(f"{prefix}/corpus", 30)
     (tmp_path / "config").write_text(
         f"[profile night]\nregion = eu-west-1\nendpoint_url = {store.environment['AWS_ENDPOINT_URL']}\n"
@@ -34,10 +31,15 @@ def test_a_corpus_goes_from_the_store_to_the_store_with_only_a_profile(store, pr
     )
     arguments = ("run", f"{prefix}/corpus", f"{prefix}/out".replace("s3:", "s3a:"), "--config", "conf/cord19.toml")
     with monkeypatch.context() as patch:
-        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION", "AWS_ENDPOINT_URL"):
-            patch.delenv(name)
-        result = command(*arguments, AWS_CONFIG_FILE=str(tmp_path / "config"), AWS_PROFILE="night")
+        for variable in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION", "AWS_ENDPOINT_URL"):
+            patch.delenv(variable)
+        if name == "embedded":
+            patch.setenv("JAVA_HOME", str(tmp_path))
+        result = command(
+            *arguments, f"--set=backend={name}", AWS_CONFIG_FILE=str(tmp_path / "config"), AWS_PROFILE="night"
+        )
     assert result.returncode == 0, result.stderr
+    assert walkvec.status(f"{prefix}/out")["backend"] == name
     assert len(walkvec.similar(f"{prefix}/out", "p0000001")) == 10
     assert command(*arguments).stdout.count("reused") == 4
 
@@ -67,7 +69,7 @@ def test_a_store_that_cannot_be_used_fails_before_any_work(store, edges, output,
     assert len(result.stderr.splitlines()) == 1 and message in result.stderr and SECRET not in result.stderr
 
 
-def test_spark_submit_without_the_connector_says_what_to_pass(prefix, edges):
+def test_spark_submit_without_the_connector_says_what_to_pass(java, prefix, edges):
     result = command("jobs/pipeline.py", edges, prefix, program=["spark-submit"])
     assert result.returncode == 2
     assert f"--packages {hadoop_package('hadoop-aws')}" in result.stdout + result.stderr
@@ -87,14 +89,24 @@ def test_a_live_writer_keeps_others_out_and_a_dead_one_does_not(prefix, monkeypa
     assert Location.at(prefix).names() == ["run.json"]
 
 
-def test_sharded_walks_and_the_spark_engine_exchange_their_rounds_through_the_store(store, prefix, tmp_path):
-    graph, walks, settings = stored_walks(
-        tmp_path, COMMUNITIES.edges, {"walk": {"length": 4, "q": 2}, "train": {"dim": 8, "warm_start": 2}}
+def test_sharded_walks_and_the_spark_engine_exchange_their_rounds_through_the_store(prefix, tmp_path):
+    edges = write_edges(tmp_path / "edges.tsv", COMMUNITIES.edges)
+    train = {"dim": 8, "warm_start": 2, "engine": "spark", "blocks": 2}
+    settings = {"backend": "embedded", "walk.length": 4, "walk.q": 2, "train": train}
+    here = walkvec.run(edges, tmp_path / "out", settings)
+    there = walkvec.run(edges, prefix, settings | {"walk.strategy": "sharded", "walk.parts": 2})
+    assert shard_bytes(there["walk"]) == shard_bytes(here["walk"])
+    assert (
+        walkvec.open_embeddings(prefix).vectors.tobytes() == walkvec.open_embeddings(tmp_path / "out").vectors.tobytes()
     )
-    write_sharded(Tasks(), graph, settings, 2, remote := Location.at(prefix) / "walks")
-    assert (remote / "part-00000.parquet").read_bytes() == (walks.location / "part-00000.parquet").read_bytes()
-    here, there = (
-        fit_blocks(Tasks(), graph, walks, settings, 2, folder / "model.npz")[1]
-        for folder in (graph.location, Location.at(prefix))
-    )
-    assert here(0, 240)[0].tobytes() == there(0, 240)[0].tobytes()
+
+
+def test_the_embedded_backend_analyses_scores_and_updates_in_the_store(prefix, edges):
+    settings = {"train.dim": 8, "train.previous": prefix}
+    walkvec.run(edges, prefix, settings)
+    assert walkvec.analyze(prefix).counts["components"] == 1
+    assert walkvec.evaluate(prefix, holdout=0.3)["link_prediction"]["edges"] > 10
+    edges.write_text(edges.read_text() + "new\t0\nnew\t1\n")
+    assert walkvec.run(edges, prefix, settings)["train"].counts["new_nodes"] == 1
+    status = walkvec.status(prefix)
+    assert (status["backend"], status["results"]["analysis.parquet"]) == ("embedded", "stale")

@@ -43,8 +43,8 @@ def command_lines():
     watcher.join()
 
 
-def test_s3_to_s3_gives_the_walks_and_vectors_of_local_mode(
-    spark, cluster, store, prefix, edges, tmp_path, command_lines
+def test_s3_to_s3_gives_the_walks_and_vectors_of_the_embedded_backend(
+    cluster, store, prefix, edges, tmp_path, command_lines
 ):
     store.fs.put_file(str(edges), f"{prefix}/edges.tsv")
     eager = ["spark.speculation=true", "spark.speculation.quantile=0.1", "spark.speculation.multiplier=0.1"]
@@ -53,7 +53,7 @@ def test_s3_to_s3_gives_the_walks_and_vectors_of_local_mode(
     result = command("jobs/pipeline.py", *arguments, program=submit(cluster[0], *options))
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
 
-    local = walkvec.run(edges, tmp_path / "out", SETTINGS, spark=spark)
+    local = walkvec.run(edges, tmp_path / "out", SETTINGS)
     walks = f"{prefix}/out/{walkvec.status(f'{prefix}/out')['stages']['walk']['path']}".removeprefix("s3://")
     assert sorted(name.rpartition("/")[2] for name in store.fs.ls(walks)) == local["walk"].location.names()
     assert pq.read_table(walks, filesystem=store.fs) == pq.read_table(local["walk"].location.path)
@@ -70,7 +70,7 @@ def test_s3_to_s3_gives_the_walks_and_vectors_of_local_mode(
 def test_the_packed_environment_holds_the_code_and_not_a_link_to_the_checkout(cluster):
     with tarfile.open(PACKED) as archive:
         names = archive.getnames()
-    assert any(name.endswith("site-packages/embedding_lib/pipeline.py") for name in names)
+    assert any(name.endswith("site-packages/embedding_lib/pipeline/job.py") for name in names)
     assert not any("__editable__" in name or name.endswith("site-packages/pyspark") for name in names)
 
 

@@ -8,11 +8,10 @@ import embedding_lib as walkvec
 from embedding_lib.graph.stored import load_csr, load_strengths
 from embedding_lib.messages.errors import InputError, OutputError, SettingsError
 from embedding_lib.models.graph_bert.contexts import contexts_of
-from embedding_lib.models.graph_bert.features import convolve, scaled
-from embedding_lib.models.node_models import choose_features
-from embedding_lib.settings.schema import Settings, read_changes
-from tests.support import command, record, rows, stored_graph, write_edges
-from tests.train.test_engines import COMMUNITIES, same_community_share
+from embedding_lib.models.graph_bert.features import choose_features, convolve, scaled
+from embedding_lib.settings.files import read_changes
+from embedding_lib.settings.schema import Settings
+from tests.support import COMMUNITIES, command, record, rows, run_on, same_community_share, stored_graph, write_edges
 
 SMALL = {"train": {"model": "graph-bert", "dim": 16, "epochs": 60, "threads": 1}}
 CLASSES = np.arange(240) // 40
@@ -29,7 +28,9 @@ def network_and_inputs(folder, changes):
     from embedding_lib.models.neural import DEVICE, seeded
 
     graph, settings = stored_graph(folder, [*COMMUNITIES.edges, (240, 241)]), Settings().changed(SMALL | changes)
-    contexts = contexts_of(load_csr(graph, directed=False), sum(load_strengths(graph)), range(242), settings.bert)
+    contexts = contexts_of(
+        load_csr(graph, directed=False), sum(load_strengths(graph)), range(242), settings.bert.context
+    )
     words = csr_array((np.ones(960), (np.repeat(np.arange(240), 4), WORDS.ravel())), (242, 30))
     with seeded(settings):
         return (
@@ -58,21 +59,19 @@ def test_a_vector_depends_on_neither_its_batch_nor_the_padding_of_its_context(ne
 
 
 @pytest.mark.parametrize("name", ["raw", "role", "rank", "hop"])
-def test_an_embedding_that_is_off_has_no_effect(neural, tmp_path, name):
+def test_each_input_embedding_has_an_effect(neural, tmp_path, name):
     import torch
 
-    def changes_the_result(**switches):
-        network, inputs, _ = network_and_inputs(tmp_path, {"bert": {"residual": "none", **switches}})
-        batch = inputs.around(np.arange(20))
-        altered = {
-            "raw": batch._replace(raw=batch.raw._replace(values=-batch.raw.values)),
-            "role": batch._replace(roles=batch.roles + 1),
-            "rank": batch._replace(tokens=batch.tokens.flip(1), hops=batch.hops.flip(1), absent=batch.absent.flip(1)),
-            "hop": batch._replace(hops=batch.hops + 1),
-        }
-        return not torch.allclose(network.eval()(batch), network(altered[name]), atol=1e-5)
-
-    assert changes_the_result() and not changes_the_result(**{name: False})
+    network, inputs, _ = network_and_inputs(tmp_path, {"bert.residual": "none"})
+    batch = inputs.around(np.arange(20))
+    altered = {
+        "raw": batch._replace(raw=batch.raw._replace(values=-batch.raw.values)),
+        "role": batch._replace(roles=batch.roles + 1),
+        "rank": batch._replace(tokens=batch.tokens.flip(1), hops=batch.hops.flip(1), absent=batch.absent.flip(1)),
+        "hop": batch._replace(hops=batch.hops + 1),
+    }
+    assert torch.allclose(network.eval()(batch), network(batch), atol=1e-5)
+    assert not torch.allclose(network(batch), network(altered[name]), atol=1e-5)
 
 
 @pytest.mark.parametrize("bert", [{"residual": "none"}, {"residual": "raw"}, {"layers": 50}], ids=str)
@@ -89,20 +88,29 @@ def test_it_learns_to_classify(neural, tmp_path, bert):
     )
 
 
-@pytest.mark.parametrize("task", ["reconstruction", "structure"])
-def test_each_pretraining_task_alone_finds_the_communities(neural, tmp_path, task):
-    from embedding_lib.models.graph_bert.pretraining import pretrain
+def test_recovering_the_structure_alone_finds_the_communities(neural, tmp_path, monkeypatch):
+    from embedding_lib.models.graph_bert import pretraining
 
-    _, inputs, settings = network_and_inputs(tmp_path, {"bert.pretraining": task})
-    assert same_community_share(pretrain(inputs, np.arange(240), settings, None)[1][:240]) > 0.85
+    monkeypatch.setattr(pretraining, "_RECONSTRUCTION_WEIGHT", 0)
+    _, inputs, settings = network_and_inputs(tmp_path, {})
+    assert same_community_share(pretraining.pretrain(inputs, np.arange(240), settings, None)[1][:240]) > 0.85
+
+
+def test_contexts_are_the_same_on_both_backends(spark, tmp_path):
+    def contexts(**where):
+        return run_on(COMMUNITIES.edges, tmp_path, SMALL | where, until="walk")["context"].location
+
+    expected = rows(folder := contexts(backend="embedded"))
+    folder.remove()
+    assert rows(contexts(backend="spark")) == expected and len(expected) == 240
 
 
 def test_no_residual_can_be_asked_for_on_the_command_line():
-    assert Settings().changed(read_changes(None, ["bert.residual=none", "bert.tolerance=none"])).bert.residual == "none"
+    assert Settings().changed(read_changes(None, ["bert.residual=none"])).bert.residual == "none"
 
 
 @pytest.fixture(scope="module")
-def run(neural, spark, tmp_path_factory):
+def run(neural, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bert")
     write_edges(
         folder / "features.tsv",
@@ -113,7 +121,7 @@ def run(neural, spark, tmp_path_factory):
         folder / "split.tsv", [("node", "split"), *((node, ["train", "val", "test"][node % 3]) for node in range(240))]
     )
     changes = SMALL | {"features.file": folder / "features.tsv"}
-    walkvec.run(write_edges(folder / "e.tsv", COMMUNITIES.edges), folder / "out", changes, spark=spark)
+    walkvec.run(write_edges(folder / "e.tsv", COMMUNITIES.edges), folder / "out", changes)
     return folder
 
 
@@ -172,7 +180,7 @@ def test_features_are_a_files_or_else_the_titles_or_else_structural(tmp_path):
     def chosen(titles, content=None):
         graph, file = stored_graph(tmp_path / "graph", [(0, 1), (1, 2)], titles), tmp_path / "f.csv"
         file.write_text(content or "")
-        features = choose_features(graph, Settings().changed(SMALL | {"features.file": content and file}))
+        features = choose_features(graph, Settings().changed(SMALL | {"features.file": content and file}).features)
         return features.source, features.matrix.toarray()
 
     titles = ["Bat viruses", "bat flight", "Viruses"]

@@ -9,8 +9,7 @@ from embedding_lib.messages.errors import SettingsError
 from embedding_lib.models.checkpoints import Checkpoint
 from embedding_lib.models.line import training as line
 from embedding_lib.settings.schema import Settings
-from tests.support import record, stored_graph, write_edges
-from tests.train.test_engines import COMMUNITIES, same_community_share
+from tests.support import COMMUNITIES, record, run_on, same_community_share, stored_graph, write_edges
 
 
 def trained(folder, edges, changes, checkpoint=None):
@@ -51,23 +50,23 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
     assert trained(tmp_path, edges, changes, Checkpoint(file, 300))[0].tobytes() == unbroken.tobytes()
 
 
-def test_a_run_skips_the_walks_and_folds_in_sinks(spark, tmp_path):
+def test_a_run_skips_the_walks_and_folds_in_sinks(tmp_path):
     source = write_edges(tmp_path / "e.tsv", [*COMMUNITIES.edges, (0, "sink")])
     changes = {"graph.directed": True, "line.order": "second", "train": {"model": "line", "dim": 8}}
-    walkvec.run(source, out := tmp_path / "out", changes, spark=spark)
+    walkvec.run(source, out := tmp_path / "out", changes)
     assert list(record(out)["stages"]) == list(walkvec.status(out)["stages"]) == ["ingest", "graph", "train"]
     embeddings = walkvec.open_embeddings(out)
     assert np.array_equal(embeddings["sink"], embeddings[0])
-    assert walkvec.plan(source, out, changes | {"walk.length": 5}).reused == dict.fromkeys(record(out)["stages"], True)
+    assert walkvec.plan(source, out, changes).reused == dict.fromkeys(record(out)["stages"], True)
     assert not walkvec.plan(source, out, changes | {"seed": 1}).reused["train"]
     assert "Embeddings of e.tsv" in (out / walkvec.report(out)).read_text()
-    assert walkvec.evaluate(out, spark=spark)["link_prediction"]["auc"] > 0.6
+    assert walkvec.evaluate(out)["link_prediction"]["auc"] > 0.6
 
 
 @pytest.mark.parametrize("change", [{"train.engine": "gensim"}, {"train.previous": "out"}, {"features.file": "f.csv"}])
-def test_settings_of_other_models_are_refused(change):
-    with pytest.raises(SettingsError):
-        Settings().changed({"train.model": "line", **change})
+def test_settings_of_other_models_are_refused(tmp_path, change):
+    with pytest.raises(SettingsError, match=f"{next(iter(change))} does not apply"):
+        run_on([(0, 1)], tmp_path, {"train.model": "line", **change})
 
 
 def test_a_heavy_edge_leaves_no_node_untrained(tmp_path):

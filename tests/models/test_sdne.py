@@ -5,8 +5,7 @@ from scipy.sparse import csr_array
 import embedding_lib as walkvec
 from embedding_lib.messages.errors import SetupError
 from embedding_lib.settings.schema import Settings
-from tests.support import command, stored_graph, write_edges
-from tests.train.test_engines import COMMUNITIES, same_community_share
+from tests.support import COMMUNITIES, same_community_share, stored_graph, write_edges
 
 SMALL = {"train": {"model": "sdne", "dim": 16, "threads": 1}, "sdne.hidden": 32}
 
@@ -49,19 +48,13 @@ def test_a_resumed_run_equals_an_unbroken_one(neural, tmp_path, monkeypatch):
     assert len(calls) == 11
 
 
-def test_a_run_finds_planted_communities(neural, spark, tmp_path):
-    walkvec.run(write_edges(tmp_path / "e.tsv", COMMUNITIES.edges), tmp_path / "out", SMALL, spark=spark)
+def test_a_run_finds_planted_communities(neural, tmp_path):
+    walkvec.run(write_edges(tmp_path / "e.tsv", COMMUNITIES.edges), tmp_path / "out", SMALL)
     assert same_community_share(walkvec.open_embeddings(tmp_path / "out")[range(240)]) > 0.9
 
 
 def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("embedding_lib.models.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("embedding_lib.models.entry.find_spec", lambda _: None)
     with pytest.raises(SetupError, match="`neural`"):
         walkvec.run(write_edges(tmp_path / "e.tsv", [(1, 2)]), tmp_path / "out", SMALL)
     assert not (tmp_path / "out").exists()
-
-
-def test_only_the_neural_models_import_torch():
-    modules = "pipeline", "cli.app", "walks.stage", "train.stage", "node_models", "models.graph_bert.contexts"
-    script = f"import sys, {', '.join(f'embedding_lib.{name}' for name in modules)}; print('torch' in sys.modules)"
-    assert command("-c", script, program=["python"]).stdout == "False\n"

@@ -42,14 +42,14 @@ def lit_points(page):
     return page.evaluate("[...document.querySelectorAll('#map .point')].filter(p => p.style.opacity > 0.5).length")
 
 
-def test_a_small_graph_is_drawn_beside_its_embedding_and_markup_stays_text(spark, browser, tmp_path):
+def test_a_small_graph_is_drawn_beside_its_embedding_and_markup_stays_text(browser, tmp_path):
     with (tmp_path / "nodes.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("id", "title"), *((node, f"Member {node}") for node in range(33)), (33, MARKUP)])
     labels = write_edges(
         tmp_path / "labels.tsv", [("node", "label"), *((n, f"<i>{club}") for n, club in CLUB.nodes("club"))]
     )
     source = write_edges(tmp_path / "<u>club.tsv", [*CLUB.edges, (0, 0), (1, 0)])
-    walkvec.run(source, tmp_path / "out", {"input.nodes": tmp_path / "nodes.csv"}, spark=spark)
+    walkvec.run(source, tmp_path / "out", {"input.nodes": tmp_path / "nodes.csv"})
     scores = walkvec.evaluate(tmp_path / "out", labels, train_shares=[0.5])
     assert command("report", tmp_path / "out", "--labels", labels).returncode == 0
     shown = command("similar", tmp_path / "out", "32", "--top", 40).stdout
@@ -71,9 +71,9 @@ def test_a_small_graph_is_drawn_beside_its_embedding_and_markup_stays_text(spark
         assert page.evaluate("window.obeyed") is None
 
 
-def test_a_corpus_has_a_map_that_can_be_searched_and_every_chart(spark, browser, tmp_path):
+def test_a_corpus_has_a_map_that_can_be_searched_and_every_chart(browser, tmp_path):
     walkvec.write_sample(tmp_path / "corpus", 25)
-    stages = walkvec.run(tmp_path / "corpus", tmp_path / "out", walkvec.read_changes("conf/cord19.toml"), spark=spark)
+    stages = walkvec.run(tmp_path / "corpus", tmp_path / "out", walkvec.read_changes("conf/cord19.toml"))
     with opened(browser, walkvec.report(tmp_path / "out", node="p0000003")) as page:
         points = stages["train"].counts["trained"]
         assert lit_points(page) == points and page.locator("#graph").count() == 0

@@ -1,5 +1,6 @@
 from collections import Counter
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from embedding_lib.messages.errors import InputError, OutputError
 from embedding_lib.models.text.ngrams import count_ngrams
 from embedding_lib.models.text.words import spaced_words
 from embedding_lib.settings.sections import TextSettings
-from tests.support import QUICK, command, published, rows
+from tests.support import command, published, record, rows
 
 
 @pytest.mark.parametrize(
@@ -43,18 +44,16 @@ def test_ngrams_are_counted(texts, min_count):
     assert matrix.toarray().tolist() == [[row[gram] for gram in common] for row in counted]
 
 
-@pytest.mark.parametrize(("model", "matrix"), [("skipgram", "csr"), ("cbow", "csc"), ("skipgram", "coo")])
-def test_a_table_gives_a_sparse_matrix_and_similar_words(tmp_path, model, matrix):
+@pytest.mark.parametrize("model", ["skipgram", "cbow"])
+def test_a_table_gives_a_sparse_matrix_and_similar_words(tmp_path, model):
     random, topics = np.random.default_rng(0), [[f"{stem}{n}" for n in range(20)] for stem in ("Virus", "кот")]
     lines = [f"p{n},#{random.choice(topics[n % 2])},{' '.join(random.choice(topics[n % 2], 12))}" for n in range(3000)]
     (tmp_path / "t.csv").write_text("\n".join(["id,Title,abstract", *lines]))
-    walkvec.embed_text(
-        tmp_path / "t.csv", out := tmp_path / "out", {"train": {"model": model, "dim": 16}, "text.matrix": matrix}
-    )
+    walkvec.embed_text(tmp_path / "t.csv", out := tmp_path / "out", {"train": {"model": model, "dim": 16}})
     counts, ngrams = load_npz(out / "ngrams.npz"), [row["ngram"] for row in rows(out / "vocabulary.parquet")]
-    assert (counts.format, counts.shape) == (matrix, (3000, len(ngrams)))
+    assert (counts.format, counts.shape) == ("csr", (3000, len(ngrams)))
     assert rows(out / "rows.parquet")[5] == {"id": "p5"}
-    assert counts.tocsr()[[5]].toarray()[0, [ngrams.index(word) for word in topics[1]]].sum() == 13
+    assert counts[[5]].toarray()[0, [ngrams.index(word) for word in topics[1]]].sum() == 13
     assert all(match["id"].startswith("virus") for match in walkvec.similar(out, "VIRUS3"))
 
 
@@ -69,11 +68,11 @@ def test_the_command_takes_any_column(tmp_path):
     assert walkvec.status(tmp_path / "out")["stages"]["train"]["state"] == "finished"
 
 
-def test_a_corpus_and_a_run_on_it_give_the_same_titles(spark, tmp_path):
+def test_a_corpus_and_a_run_on_it_give_the_same_titles(backend, tmp_path):
     walkvec.write_sample(tmp_path / "corpus", 20)
-    graph = walkvec.run(tmp_path / "corpus", tmp_path / "run", QUICK, spark=spark, until="graph")["graph"]
+    graph = walkvec.run(tmp_path / "corpus", tmp_path / "run", until="graph")["graph"]
     for source in ("corpus", "run"):
-        stage = walkvec.embed_text(tmp_path / source, tmp_path / f"{source}-text", {"train.dim": 8}, spark=spark)
+        stage = walkvec.embed_text(tmp_path / source, tmp_path / f"{source}-text", {"train.dim": 8}, **backend)
         assert stage.counts["texts"] == graph.counts["nodes"]
     assert rows(tmp_path / "corpus-text/vocabulary.parquet") == rows(tmp_path / "run-text/vocabulary.parquet")
 
@@ -102,3 +101,23 @@ def test_words_never_replace_a_graphs_embeddings_nor_the_reverse(tmp_path):
 def test_the_usual_columns_are_found(tmp_path, content, expected):
     (tmp_path / "t.txt").write_text(content)
     assert [tuple(row.values()) for row in read_texts(str(tmp_path / "t.txt"), TextSettings()).to_pylist()] == expected
+
+
+def test_text_reuses_what_is_finished_and_resumes_what_was_cut_off(tmp_path):
+    (table := tmp_path / "t.csv").write_text("id,title\na,red fox\nb,red hen\nc,old fox\n")
+
+    def redone(changes):
+        walkvec.embed_text(table, tmp_path / "out", changes)
+        return [name for name, stage in record(tmp_path / "out")["stages"].items() if not stage["reused"]]
+
+    ctrl_c = patch("embedding_lib.models.text.word_vectors.train_words", side_effect=KeyboardInterrupt)
+    with ctrl_c, pytest.raises(KeyboardInterrupt):
+        redone({})
+    assert not (tmp_path / "out/embeddings.parquet").exists()
+    assert redone({}) == ["train"]
+    assert redone({}) == []
+    assert redone({"train.dim": 4}) == ["train"]
+    assert redone({"train.dim": 4, "text.ngrams": 1}) == ["ngrams", "train"]
+    table.write_text(table.read_text() + "d,old hen\n")
+    assert redone({"train.dim": 4, "text.ngrams": 1}) == ["texts", "ngrams", "train"]
+    assert sorted(walkvec.open_embeddings(tmp_path / "out").ids.to_pylist()) == ["fox", "hen", "old", "red"]

@@ -1,5 +1,7 @@
+import tempfile
 from collections import Counter
 from itertools import product
+from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
@@ -7,18 +9,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embedding_lib.backends.spark.session import Cluster
+import embedding_lib as walkvec
+from embedding_lib.backends.embedded.backend import EmbeddedBackend
 from embedding_lib.kernels.anonymous import patterns_of
 from embedding_lib.messages.errors import LimitError
 from embedding_lib.models.whole_graph import anonymous_walks
 from embedding_lib.models.whole_graph.anonymous_walks import distributions, sample_size
 from embedding_lib.settings.schema import Settings
 from embedding_lib.store.locations import Location
-from tests.support import collection_of
+from tests.support import Tasks, collection_of, record, rows, write_edges
 
 
-def shares(graphs, cluster=None, scratch=None, **changes):
-    return distributions(collection_of(graphs), Settings().changed({"graphs": changes}), cluster, scratch)[0]
+def shares(graphs, **changes):
+    settings = Settings().changed({"graphs": changes})
+    with tempfile.TemporaryDirectory() as scratch:
+        return distributions(collection_of(graphs), settings, EmbeddedBackend(), Location.at(scratch))[0]
 
 
 def anonymous(walk):
@@ -61,13 +66,35 @@ def test_sampled_distributions_are_within_the_promised_error(steps, error):
     assert errors[:-1].min() > 0 and errors.max() < error
 
 
-def test_executors_give_what_threads_give(spark, tmp_path, monkeypatch):
+@pytest.fixture
+def embed(tmp_path, monkeypatch):
+    """Complete graphs, in several tasks."""
     monkeypatch.setattr(anonymous_walks, "_TASK_WALKS", 3000)
-    graphs = [nx.complete_graph(size) for size in range(1, 14)]
-    expected = shares(graphs, steps=4)
-    monkeypatch.setattr(anonymous_walks, "_FEW_WALKS", 0)
-    assert np.array_equal(shares(graphs, Cluster(Settings().spark, spark), Location.at(tmp_path), steps=4), expected)
-    assert len(list(tmp_path.iterdir())) > 2
+    edges = [(size, *edge) for size in range(2, 14) for edge in nx.complete_graph(size).edges]
+    table = write_edges(tmp_path / "g.tsv", [("graph", "src", "dst"), *edges])
+
+    def embed(name, backend="embedded"):
+        settings = {"backend": backend, "graphs": {"method": "anonymous-walks", "steps": 4}}
+        walkvec.embed_graphs(table, tmp_path / name, settings)
+        return rows(tmp_path / name / "embeddings.parquet")
+
+    return embed
+
+
+def test_executors_give_what_threads_give(spark, embed, tmp_path):
+    assert embed("executors", "spark") == embed("threads")
+    assert record(tmp_path / "executors")["backend"] == "spark"
+
+
+def test_a_run_that_was_cut_off_keeps_its_finished_tasks(embed):
+    with patch.object(anonymous_walks, "_rows", wraps=anonymous_walks._rows) as computed:
+        expected = embed("unbroken")
+        tasks = computed.call_count
+        with Tasks(stop_in=0), pytest.raises(KeyboardInterrupt):
+            embed("resumed")
+        computed.reset_mock()
+        assert embed("resumed") == expected
+    assert computed.call_count == tasks - 1 > 1
 
 
 def test_an_exact_distribution_that_would_never_finish_is_refused():

@@ -8,11 +8,12 @@ import pytest
 import embedding_lib as walkvec
 from embedding_lib.ingest.graph_collections import read_collection
 from embedding_lib.messages.errors import GateError, InputError, SettingsError
+from embedding_lib.models.whole_graph.collection import Collection
 from embedding_lib.models.whole_graph.graph2vec import graph2vec
 from embedding_lib.results.fold_scores import cross_validate, on_vectors
 from embedding_lib.settings.schema import Settings
 from embedding_lib.store.locations import Location
-from tests.support import collection_of, command, write_edges
+from tests.support import collection_of, command, record, write_edges
 
 TU = {
     "A": "1, 3\n3, 1\n2, 4\n4, 4\n",
@@ -23,9 +24,9 @@ TU = {
 
 
 def read(path, **changes):
-    ids, collection, labels = read_collection(
-        str(path), Location.at(path).files(), Settings().changed({"graphs": changes})
-    )
+    graphs = read_collection(str(path), Location.at(path).files(), Settings().changed({"graphs": changes}))
+    ids, labels = graphs.ids, graphs.labels
+    collection = Collection.of(graphs.sizes, graphs.src, graphs.dst, graphs.node_labels)
     edges = sorted(nx.from_scipy_sparse_array(collection.adjacency).edges)
     return (
         ids.to_pylist(),
@@ -95,12 +96,19 @@ def families(tmp_path):
     )
 
 
-@pytest.mark.parametrize("method", ["anonymous-walks", "anonymous-walks-learned", "graph2vec", "diffpool"])
-def test_each_method_tells_two_families_apart(families, tmp_path, method, request):
-    changes = {"graphs": {"method": method, "steps": 5}, "train.dim": 16}
+@pytest.mark.parametrize(
+    ("method", "own"),
+    [
+        ("anonymous-walks", {"graphs.steps": 5}),
+        ("anonymous-walks-learned", {"graphs.steps": 5, "train.dim": 16}),
+        ("graph2vec", {"train.dim": 16}),
+        pytest.param("diffpool", {"train.dim": 16, "train.epochs": 20}, marks=pytest.mark.neural),
+    ],
+)
+def test_each_method_tells_two_families_apart(families, tmp_path, method, own, request):
+    changes = {"graphs.method": method, **own}
     if method == "diffpool":
         request.getfixturevalue("neural")
-        changes["train.epochs"] = 20
         with pytest.raises(SettingsError, match="--labels"):
             walkvec.embed_graphs(families, tmp_path / "out", changes)
     walkvec.embed_graphs(families, out := tmp_path / "out", changes, labels=tmp_path / "labels.tsv")
@@ -148,6 +156,19 @@ def test_a_folder_may_hold_the_labels_and_the_output_and_half_of_it_is_refused(f
     families.write_text("\n".join(families.read_text().splitlines()[:100]))
     with pytest.raises(GateError, match="of the 62"):
         embed()
+
+
+def test_graphs_redoes_only_what_a_change_touches(families, tmp_path):
+    def redone(changes):
+        walkvec.embed_graphs(families, tmp_path / "out", {"train.epochs": 1} | changes)
+        return [name for name, stage in record(tmp_path / "out")["stages"].items() if not stage["reused"]]
+
+    assert redone({}) == ["collection", "train"]
+    assert redone({}) == []
+    assert redone({"graphs.rounds": 1}) == ["train"]
+    families.write_text(families.read_text() + "new\t1\t2\n")
+    assert redone({"graphs.rounds": 1}) == ["collection", "train"]
+    assert "new" in walkvec.open_embeddings(tmp_path / "out")
 
 
 def test_one_weighted_graph_is_not_taken_for_a_collection(tmp_path):
