@@ -116,6 +116,9 @@ def _write_collection(name: str, labels: str | None, job: Job, folder: Location)
     files = [file for file in list_input(name, output) if file.location not in beside]
     graphs = read_collection(name, files, settings)
     collection = Collection.of(graphs.sizes, graphs.src, graphs.dst, graphs.node_labels)
+    edges = len(collection.graph.targets) // 2
+    counts = {"graphs": len(collection), "nodes": len(collection.node_labels), "edges": edges}
+    _check_size(job, counts)  # or the labels would be blamed for the graphs that are missing
     collection.save(folder / _COLLECTION_FILE)
     write_parquet(folder / "ids" / "part-00000.parquet", _IDS, [pa.table([graphs.ids], schema=_IDS)])
     table = None if graphs.labels is None else pa.table({"graph": graphs.ids, "label": graphs.labels})
@@ -126,15 +129,19 @@ def _write_collection(name: str, labels: str | None, job: Job, folder: Location)
         table = pa.table({"graph": ids.take(known.rows), "label": pa.array(known.names).take(classes)})
     if table is not None:
         write_parquet(folder / _LABELS_FILE, table.schema, [table])
-    edges = len(collection.graph.targets) // 2
-    return {"graphs": len(collection), "nodes": len(collection.node_labels), "edges": edges}
+    return counts
 
 
-def _check(job: Job) -> None:
-    counts, earlier = job.stages["collection"].counts, job.published
+def _check_size(job: Job, counts: Counts) -> None:
+    earlier = job.published
     if earlier and earlier.input == job.recipe.input:
         check_size("graphs", counts["graphs"], earlier.rows, earlier.input, job.settings)
         check_size("edges", counts["edges"], earlier.train.counts["edges"], earlier.input, job.settings)
+
+
+def _check(job: Job) -> None:
+    counts = job.stages["collection"].counts
+    _check_size(job, counts)
     method, available = METHODS[job.settings.graphs.method], job.backend.driver_resources().memory
     dim = method.dimensions(job.settings)
     if (needed := 8 * dim * counts["graphs"]) > available:
