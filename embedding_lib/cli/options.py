@@ -11,7 +11,8 @@ Input = Annotated[
 ]
 Output = Annotated[str, typer.Argument(metavar="OUTPUT", help="The run's folder: a path or URL.")]
 Config = Annotated[
-    str | None, typer.Option(metavar="FILE.toml", help="A settings file, or a preset: cord19 or graph-bert.")
+    str | None,
+    typer.Option(metavar="FILE.toml", help="A settings file, or a preset: cord19, fast, deepwalk or graph-bert."),
 ]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")

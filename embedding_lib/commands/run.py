@@ -172,6 +172,7 @@ def _graph_of_same_input(job: Job) -> Stage | None:
 def _disk_bytes(nodes: int, edges: int, settings: Settings) -> int:
     tables = edges * _STAGE_BYTES_PER_EDGE + nodes * _STAGE_BYTES_PER_NODE
     model_and_embeddings = 12 * settings.train.dim * nodes
-    has_walks = "walk" in MODELS[settings.train.model].stages
-    walks = nodes * settings.walk.per_node * settings.walk.length * BYTES_PER_TOKEN if has_walks else 0
+    model = MODELS[settings.train.model]
+    walk = model.sized_for(nodes, settings).walk
+    walks = nodes * walk.per_node * walk.chosen_length * BYTES_PER_TOKEN if "walk" in model.stages else 0
     return tables + model_and_embeddings + walks

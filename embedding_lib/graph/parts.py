@@ -1,5 +1,6 @@
 """The stored graph, cut by ranges of source nodes into CSRs. Node numbers are in random order, so parts are even."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from embedding_lib.backends.rounds import Rounds
+from embedding_lib.graph.leaves import load_leaves
+from embedding_lib.graph.stored import edge_batches
 from embedding_lib.kernels.csr import Csr, index_arcs
 from embedding_lib.kernels.routing import route
 from embedding_lib.store.exchange import Outbox, inbox, load_array, save_array
 from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import Stage
-from embedding_lib.store.tables import EDGES, parquet_files, read_batches
+from embedding_lib.store.tables import parquet_files
 
 _ARC = np.dtype([("src", "i4"), ("dst", "i4"), ("weight", "f8")])
 _ARRAYS = Csr._fields[:3]
-_BATCH_EDGES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,25 @@ class GraphParts:
     folder: Location
     linked: tuple[int, ...]  # how many nodes of each part have a way out
 
+    def __len__(self) -> int:
+        return self.ranges.count
+
+    def __iter__(self) -> Iterator[Csr]:
+        return map(self.load, range(len(self)))
+
     def load(self, number: int) -> Csr:
         offsets, targets, cumulative = (load_array(self.folder / f"{name}-{number}.npy") for name in _ARRAYS)
         return Csr(offsets, targets, cumulative, self.ranges.first(number))
 
 
-def split_graph(rounds: Rounds, graph: Stage, count: int, *, directed: bool, unpruned: bool = False) -> GraphParts:
-    """The `unpruned` graph also has the dropped edges, and no weights."""
+def split_graph(
+    rounds: Rounds, graph: Stage, count: int, *, directed: bool, unpruned: bool = False, walks: Location | None = None
+) -> GraphParts:
+    """The `unpruned` graph also has the dropped edges, and no weights. The graph of `walks` lacks their leaves."""
     name, ranges = "unpruned" if unpruned else "graph", Ranges(graph.counts["nodes"], count)
     files = [file for table in ("edges", "dropped")[: 1 + unpruned] for file in parquet_files(graph.location / table)]
     boxes = [rounds.folder / f"{name}-arcs" / f"{number}.arrow" for number in range(len(files))]
-    sending = partial(_send_arcs, ranges=ranges, directed=directed)
+    sending = partial(_send_arcs, ranges=ranges, directed=directed, walks=walks)
     sent = rounds.run(f"{name}-arcs", sending, list(zip(files, boxes, strict=True)))
     weighted = not unpruned and len({weight for task in sent for weight in task["extremes"]}) > 1
     arcs = np.sum([task["counts"] for task in sent], axis=0).tolist()
@@ -66,14 +76,15 @@ def split_graph(rounds: Rounds, graph: Stage, count: int, *, directed: bool, unp
     return GraphParts(ranges, rounds.folder / name, tuple(linked))
 
 
-def _send_arcs(work: tuple[Location, Location], ranges: Ranges, directed: bool) -> dict[str, Any]:
+def _send_arcs(
+    work: tuple[Location, Location], ranges: Ranges, directed: bool, walks: Location | None
+) -> dict[str, Any]:
     extremes: list[float] = []
     with Outbox(work[1], _ARC, ranges.count) as outbox:
-        for batch in read_batches([work[0]], _BATCH_EDGES):
-            src, dst, weights = (batch[name].to_numpy() for name in EDGES.names)
+        for src, dst, weights in edge_batches(work[0], load_leaves(walks) if walks else None):
             extremes = [min([*extremes, weights.min()]), max([*extremes, weights.max()])]
             for ends in [(src, dst)] if directed else [(src, dst), (dst, src)]:
-                arcs = np.empty(len(batch), _ARC)
+                arcs = np.empty(len(src), _ARC)
                 arcs["src"], arcs["dst"], arcs["weight"] = *ends, weights
                 outbox.add(route(arcs, ends[0] // np.int32(ranges.size), ranges.count))
     return {"counts": outbox.counts, "extremes": extremes}

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 from numpy.typing import NDArray
 
+from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import Stage
 from embedding_lib.store.tables import EDGES, count_rows, parquet_files, read_batches, read_folder
 
@@ -16,28 +16,39 @@ if TYPE_CHECKING:
 
     from embedding_lib.kernels.csr import Csr
 
+Bools = NDArray[np.bool_]
 Ints = NDArray[np.int32]
 Doubles = NDArray[np.float64]
 
 _IDS = pa.schema([("id", pa.string())])
-_BATCH_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 17
 
 
 def read_ids(graph: Stage) -> pa.ChunkedArray:
     return read_folder(graph.location / "nodes", _IDS)["id"]
 
 
-def node_keys(graph: Stage, nodes: range) -> NDArray[np.uint64]:
+def node_keys(graph: Stage, nodes: range) -> NDArray[np.int64]:
     """A hash of each of these nodes' ids."""
-    keys, first = [np.empty(0, np.uint64)], 0
+    from embedding_lib.kernels.hashing import hash_ids
+
+    keys, first = [np.empty(0, np.int64)], 0
     for file in parquet_files(graph.location / "nodes"):
         end = first + count_rows(file)
-        for batch in read_batches([file], 1 << 16, ["id"]) if first < nodes.stop and end > nodes.start else ():
-            ids = batch["id"][max(0, nodes.start - first) : max(0, nodes.stop - first)].cast(pa.binary()).to_pylist()
-            keys.append(np.fromiter(map(xxhash.xxh3_64_intdigest, ids), np.uint64, len(ids)))
-            first += len(batch)
+        if first < nodes.stop and end > nodes.start:
+            hashes = np.concatenate([hash_ids(batch["id"]) for batch in read_batches([file], _BATCH_ROWS, ["id"])])
+            keys.append(hashes[max(0, nodes.start - first) : nodes.stop - first])
         first = end
     return np.concatenate(keys)
+
+
+def load_balances(graph: Stage, nodes: range) -> NDArray[np.float32]:
+    """For each of these nodes, (edges in - edges out) / all of its edges."""
+    leaving, arriving = np.zeros((2, len(nodes)), np.int64)
+    for src, dst in read_ends(graph):
+        for counts, ends in ((leaving, src), (arriving, dst)):
+            np.add.at(counts, ends[(ends >= nodes.start) & (ends < nodes.stop)] - nodes.start, 1)
+    return np.asarray((arriving - leaving) / np.maximum(arriving + leaving, 1), np.float32)
 
 
 def read_ends(graph: Stage, tables: tuple[str, ...] = ("edges",)) -> Iterator[tuple[Ints, Ints]]:
@@ -56,23 +67,36 @@ def count_degrees(graph: Stage, tables: tuple[str, ...] = ("edges",)) -> NDArray
     return degrees
 
 
-def load_edges(graph: Stage, tables: tuple[str, ...] = ("edges",)) -> tuple[Ints, Ints, Doubles]:
+def edge_batches(file: Location, without: Bools | None = None) -> Iterator[tuple[Ints, Ints, Doubles]]:
+    """Sources, targets and weights, but for the edges that touch a node of `without`."""
+    for batch in read_batches([file], _BATCH_ROWS, EDGES.names):
+        src, dst, weights = (batch[name].to_numpy() for name in EDGES.names)
+        if without is None:
+            yield src, dst, weights
+        elif (kept := np.flatnonzero(~(without[src] | without[dst]))).size:
+            yield src[kept], dst[kept], weights[kept]
+
+
+def load_edges(
+    graph: Stage, tables: tuple[str, ...] = ("edges",), without: Bools | None = None
+) -> tuple[Ints, Ints, Doubles]:
     files = [file for table in tables for file in parquet_files(graph.location / table)]
-    total, first = sum(map(count_rows, files)), 0
-    src, dst, weights = np.empty(total, np.int32), np.empty(total, np.int32), np.empty(total)
-    for batch in read_batches(files, _BATCH_ROWS, EDGES.names):
-        some = slice(first, first + len(batch))
-        src[some] = batch["src"].to_numpy()
-        dst[some] = batch["dst"].to_numpy()
-        weights[some] = batch["weight"].to_numpy()
-        first += len(batch)
-    return src, dst, weights
+    most, end = sum(map(count_rows, files)), 0
+    src, dst, weights = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most)
+    for file in files:
+        for batch in edge_batches(file, without):
+            some = slice(end, end + len(batch[0]))
+            src[some], dst[some], weights[some] = batch
+            end = some.stop
+    return src[:end], dst[:end], weights[:end]
 
 
-def load_csr(graph: Stage, *, directed: bool, tables: tuple[str, ...] = ("edges",)) -> "Csr":
+def load_csr(
+    graph: Stage, *, directed: bool, tables: tuple[str, ...] = ("edges",), without: Bools | None = None
+) -> "Csr":
     from embedding_lib.kernels.csr import build_csr  # a search needs degrees, and starts sooner without Numba
 
-    src, dst, weights = load_edges(graph, tables)
+    src, dst, weights = load_edges(graph, tables, without)
     if weights.min() == weights.max():  # then a step needs no search
         del weights
         return build_csr(graph.counts["nodes"], src, dst, directed=directed)

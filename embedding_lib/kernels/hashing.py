@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from embedding_lib.kernels.compiling import Longs, inlined, kernel
@@ -17,6 +18,14 @@ _PRIME_4 = np.uint64(0x85EBCA77C2B2AE63)
 _PRIME_5 = np.uint64(0x27D4EB2F165667C5)
 _SEED = np.uint64(42)  # that of Spark's xxhash64
 _STRIPE = 32
+
+
+def hash_ids(ids: pa.Array | pa.ChunkedArray) -> Longs:
+    strings = pa.chunked_array([ids] if isinstance(ids, pa.Array) else ids).cast(pa.large_string()).combine_chunks()
+    _, offsets, data = strings.buffers()
+    hashes = np.empty(len(strings), np.int64)
+    hash_strings(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64)[strings.offset :], hashes)
+    return hashes
 
 
 @kernel

@@ -1,12 +1,11 @@
 """Passes over a matrix with a row for each node."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from embedding_lib.kernels.compiling import Floats, Longs, kernel
 from embedding_lib.kernels.csr import Csr, span
 from embedding_lib.kernels.draws import draw, unit
-from embedding_lib.kernels.lanes import Width, load, prefetch_row, store
+from embedding_lib.kernels.lanes import Width, lane_sum, load, prefetch_row, store
 
 _AHEAD = 16  # edges between prefetching a neighbour's row and adding it
 
@@ -36,7 +35,15 @@ def add_neighbours(
 
 
 @kernel
-def add_noise(keys: NDArray[np.uint64], seed: int, rows: Floats, first: int, end: int, amplitude: float) -> None:
+def normalise(rows: Floats, width: Width) -> None:
+    """Scale each row to length 1. A row of zeros stays as it is."""
+    for at in range(len(rows)):
+        row = load(rows, at, width)
+        store(rows, at, row * (1 / np.sqrt(max(lane_sum(row * row), np.float32(1e-30)))))
+
+
+@kernel
+def add_noise(keys: Longs, seed: int, rows: Floats, first: int, end: int, amplitude: float) -> None:
     """rows[i, c] += a number within +-amplitude that follows from (seed, keys[i], c), for c from first to end."""
     for at in range(len(keys)):
         state = draw(keys[at], seed)

@@ -1,12 +1,13 @@
 """Folding in: a node that training did not reach gets the mean of its placed neighbours, outward in rounds."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from embedding_lib.graph.stored import read_ends
-from embedding_lib.kernels.compiling import Bools, Floats
+from embedding_lib.kernels.compiling import Bools, Floats, Ints
 from embedding_lib.messages.errors import SettingsError
 from embedding_lib.store.manifests import Stage
 from embedding_lib.store.published import FOLDED, TRAINED, UNREACHED, Fitted, Origins, check_finite
@@ -56,13 +57,26 @@ def fold_in(graph: Stage, vectors: Floats, trained: Bools) -> Origins:
     return origins_of(trained, placed)
 
 
-def fitted_nodes(graph: Stage, vectors: Floats, trained: Bools, dim: int | None = None) -> Fitted:
-    """Check a model's vectors, and fold in the other nodes. Columns past `dim` are padding."""
+def fitted_nodes(
+    graph: Stage, vectors: Floats, trained: Bools, dim: int | None = None, nodes: Ints | None = None
+) -> Fitted:
+    """Check a model's vectors, and fold in the other nodes.
+
+    Columns past `dim` are padding. `nodes` has the node of each row, if there is not a row for every node.
+    """
     check_finite(vectors)
     if not trained.any():
         raise SettingsError("Training saw no pair of nodes. Raise walk.per_node, or set train.subsample=0.")
+    if nodes is not None:
+        vectors, trained = _for_every_node(vectors, nodes, graph), _for_every_node(trained, nodes, graph)
     origins = fold_in(graph, vectors, trained)
     return Fitted.of(vectors[:, :dim], origins)
+
+
+def _for_every_node(rows: NDArray[Any], nodes: Ints, graph: Stage) -> NDArray[Any]:
+    spread = np.zeros((graph.counts["nodes"], *rows.shape[1:]), rows.dtype)
+    spread[nodes] = rows
+    return spread
 
 
 def _arcs_from_untrained(graph: Stage, trained: Bools) -> "csr_array":

@@ -24,7 +24,7 @@ class LossCurve:
         self._sample = np.empty((0, 2 + _NOISE_ROWS), np.int64)
         if walks := next(corpus.read(len(corpus.shards) // 2), None):
             centres = random.integers(walks.offsets[-1], size=PAIRS)
-            contexts = centres + random.integers(1, random.integers(1, settings.window + 1, PAIRS) + 1)
+            contexts = centres + random.integers(1, random.integers(1, settings.chosen_window + 1, PAIRS) + 1)
             inside = contexts < walks.offsets[np.searchsorted(walks.offsets, centres, side="right")]
             pairs = np.column_stack([walks.nodes[centres[inside]], walks.nodes[contexts[inside]]])
             sample = with_noise(pairs, np.power(visits, NOISE_POWER), random)

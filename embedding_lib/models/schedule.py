@@ -5,21 +5,9 @@ from threading import Lock
 
 import numpy as np
 
-from embedding_lib.settings.sections import WORD2VEC_RATE, TrainSettings
+from embedding_lib.settings.sections import TrainSettings
 
 _LAST_RATE = 0.004  # as in word2vec
-
-
-def first_rate(nodes: int, visits: int, settings: TrainSettings) -> float:
-    """After a warm start, the best rate falls as each node sees more pairs, and rises with the nodes to a dimension.
-
-    `nodes` are those that walks visit. The constants are fitted over several graphs; docs/training.md says how.
-    """
-    if settings.learning_rate or not settings.warm_start:
-        return settings.learning_rate or WORD2VEC_RATE
-    pairs_per_node = visits * settings.passes * (settings.window + 1) / nodes
-    crowding = max(nodes / settings.dim, 50) / 2000
-    return float(np.clip(WORD2VEC_RATE * (1000 / pairs_per_node) ** 0.5 * crowding**0.25, 0.002, 0.05))
 
 
 def choose_epochs(settings: TrainSettings, size: int, total: int, most: int, fewest: int = 1) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from embedding_lib.graph.stored import read_ids
-from embedding_lib.kernels.compiling import Bools, Floats, Longs
+from embedding_lib.kernels.compiling import Bools, Floats, Ints, Longs
 from embedding_lib.messages.errors import OutputError, SettingsError
 from embedding_lib.models.vectors import to_unit_length
 from embedding_lib.store.manifests import Counts, Stage
@@ -71,14 +71,16 @@ def choose_pull(previous: Published, start: Any) -> float:
     return halved if halved >= _LEAST_PULL else 0.0
 
 
-def load_earlier(previous: Published, graph: Stage) -> Earlier:
-    """Nodes are matched by id."""
+def load_earlier(previous: Published, graph: Stage, trained: Ints) -> Earlier:
+    """For the nodes that are `trained`, which it numbers by their places there. Nodes are matched by id."""
     stored = load_vectors(previous.workspace)
     if stored.run.version != previous.version:
         raise OutputError(f"{previous.embeddings} was replaced during this run. Run the same command again.")
     rows = pc.index_in(read_ids(graph), stored.ids).fill_null(-1).to_numpy()
+    kept = int(np.count_nonzero(rows >= 0))
+    counts = {"new_nodes": len(rows) - kept, "removed_nodes": len(stored.ids) - kept}
+    rows = rows[trained]
     matched = np.flatnonzero(rows >= 0)
-    counts = {"new_nodes": len(rows) - len(matched), "removed_nodes": len(stored.ids) - len(matched)}
     nodes = matched[stored.origins[rows[matched]] != UNREACHED]
     if not len(nodes):
         raise SettingsError(

@@ -1,6 +1,5 @@
 """The recipe for the nodes of one graph: ingest, graph, the stages that the model needs, and training."""
 
-from dataclasses import replace
 from typing import Any
 
 from embedding_lib.backends.machine import gigabytes
@@ -91,10 +90,11 @@ class _NodeTraining:
         self._prepared = model.prepare(graph, settings)
 
     def fit(self, job: Job, file: Location) -> Fitted:
-        training = Training(job.stages, with_threads(job), job.backend, file, self._prepared, previous=job.previous)
+        model = MODELS[job.settings.train.model]
+        settings = model.sized_for(job.stages["graph"].counts["nodes"], with_threads(job))
         if not self._blocks:
             job.backend.release()
-        return MODELS[job.settings.train.model].fit(replace(training, blocks=self._blocks))
+        return model.fit(Training(job.stages, settings, job.backend, file, self._prepared, self._blocks, job.previous))
 
 
 def _check_memory(job: Job) -> None:

@@ -11,6 +11,7 @@ AbsoluteUrl = Annotated[str, AfterValidator(lambda url: Location.at(url).url)]  
 ColumnChoice = int | str | None  # a name in the header, or a position counted from 1
 
 WORD2VEC_RATE = 0.025
+SHORTEST_DEFAULT_WALK, NARROWEST_DEFAULT_WINDOW = 20, 5
 MOST_PARTS = 256  # of a graph or a model
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
@@ -117,11 +118,16 @@ class GraphSettings(Section):
 
 class WalkSettings(Section):
     per_node: int = Field(default=10, ge=1, le=100_000)
-    length: int = Field(default=20, ge=2, le=10_000)  # gensim cuts longer sentences short
+    length: int | None = Field(default=None, ge=2, le=10_000)  # gensim cuts longer sentences short
     p: float = Field(default=1.0, ge=1e-6, le=1e6)
     q: float = Field(default=1.0, ge=1e-6, le=1e6)
+    leaves: Literal["auto", "fold", "walk"] = "auto"
     strategy: Literal["auto", "broadcast", "sharded"] = "auto"
     parts: int | None = Field(default=None, ge=1, le=MOST_PARTS)
+
+    @property
+    def chosen_length(self) -> int:
+        return self.length or SHORTEST_DEFAULT_WALK
 
 
 class TrainSettings(Section):
@@ -130,17 +136,22 @@ class TrainSettings(Section):
     blocks: int | None = Field(default=None, ge=1, le=MOST_PARTS)
     objective: Literal["negative-sampling", "hierarchical-softmax"] = "negative-sampling"
     dim: int = Field(default=128, ge=2, le=2048)
-    window: int = Field(default=5, ge=1, le=1000)
+    window: int | None = Field(default=None, ge=1, le=1000)
     negatives: int = Field(default=5, ge=1, le=100)
     epochs: int | None = Field(default=None, ge=1, le=10_000)
     batch: int = Field(default=256, ge=2, le=65_536)
     learning_rate: float | None = Field(default=None, gt=0)
     subsample: float = Field(default=0.0, ge=0, lt=1)
-    warm_start: int = Field(default=16, ge=0, le=1000)
-    smoothing: int = Field(default=2, ge=0, le=1000)
+    warm_start: int | None = Field(default=None, ge=0, le=1000)
+    smoothing: int | None = Field(default=None, ge=0, le=1000)
+    vectors: Literal["both", "input"] = "both"
     threads: int | None = Field(default=None, ge=1, le=1024)
     previous: AbsoluteUrl | None = None
     checkpoint_seconds: float = Field(default=300, ge=0)
+
+    @property
+    def chosen_window(self) -> int:
+        return self.window or NARROWEST_DEFAULT_WINDOW
 
     @property
     def passes(self) -> int:

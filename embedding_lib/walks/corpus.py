@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from copy import copy
 from itertools import pairwise
 from threading import Event, Lock
 from typing import TypeVar
@@ -26,7 +27,9 @@ _COUNTERS_BYTES = 1 << 28  # for all threads together
 class Corpus:
     """Pass number n reads shard n modulo their number."""
 
-    def __init__(self, folder: Location, nodes: int, threads: int | None) -> None:
+    def __init__(self, folder: Location, nodes: int, threads: int | None, rows: Ints | None = None) -> None:
+        """With `rows`, walks are read as the rows of their nodes. Visits are still counted by node."""
+        self._rows = rows
         self.shards = parquet_files(folder)
         self.nodes, self.threads = nodes, threads or available_cores()
 
@@ -36,6 +39,10 @@ class Corpus:
             return count_values(shard)
 
     def read(self, number: int) -> Iterator[Walks]:
+        for walks in self._read_nodes(number):
+            yield walks if self._rows is None else Walks(self._rows.take(walks.nodes, mode="clip"), walks.offsets)
+
+    def _read_nodes(self, number: int) -> Iterator[Walks]:
         shard = self.shards[number % len(self.shards)]
         with reporting_damage(shard, _REMAKE), ExitStack() as opened:
             file = call_retried(lambda: opened.enter_context(open_parquet(shard)))
@@ -80,7 +87,9 @@ class Corpus:
             return visits
 
         threads = max(1, min(self.threads, _COUNTERS_BYTES // (8 * self.nodes)))
-        return np.asarray(sum(self.share(threads, iter(range(len(self.shards))), count)))
+        by_node = copy(self)
+        by_node._rows = None
+        return np.asarray(sum(by_node.share(threads, iter(range(len(self.shards))), count)))
 
 
 def cut(walks: Walks, tokens: int) -> Iterator[tuple[int, Walks]]:

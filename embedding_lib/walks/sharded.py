@@ -64,7 +64,7 @@ class _Wave:
 
 def write_sharded(runner: Runner, graph: Stage, settings: Settings, parts: int, folder: Location) -> Counts:
     scratch, rule = folder / SCRATCH / f"{parts}-parts", walk_rule(settings)
-    pieces = split_graph(Rounds(runner, scratch), graph, parts, directed=settings.graph.directed)
+    pieces = split_graph(Rounds(runner, scratch), graph, parts, directed=settings.graph.directed, walks=folder)
     walks = sum(pieces.linked) * settings.walk.per_node
     check_room(folder, walks * (2 if settings.graph.directed else rule.length))  # at least: sinks end walks early
     shards = name_shards(folder, walks, rule.length)

@@ -26,7 +26,7 @@ def start_nodes(graph: Csr) -> Ints:
 
 
 def walk_rule(settings: Settings) -> WalkRule:
-    return WalkRule(settings.walk.length, settings.walk.p, settings.walk.q, settings.seed)
+    return WalkRule(settings.walk.chosen_length, settings.walk.p, settings.walk.q, settings.seed)
 
 
 def name_shards(folder: Location, walks: int, length: int) -> list[Shard]:

@@ -8,7 +8,9 @@ import numpy as np
 from embedding_lib.backends.machine import gigabytes
 from embedding_lib.backends.protocol import Backend, SharedArrays
 from embedding_lib.backends.sizing import count_parts, csr_bytes, indexing_bytes, task_memory
+from embedding_lib.graph.leaves import find_leaves, save_leaves
 from embedding_lib.graph.stored import load_csr
+from embedding_lib.kernels.compiling import Bools
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.kernels.walks import WalkRule, make_walks
 from embedding_lib.messages.progress import log
@@ -22,12 +24,33 @@ from embedding_lib.walks.sharded import write_sharded
 from embedding_lib.walks.shards import Shard, name_shards, start_nodes, walk_rule, write_shard
 
 _TRIAL_WALKS = 1000
+_FEWEST_NODES_TO_FOLD, _LEAST_SHARE_TO_FOLD = 50_000, 0.05  # less would save under a second
 
 
 def write_walks(backend: Backend, graph: Stage, settings: Settings, folder: Location) -> Counts:
+    leaves = _choose_leaves(graph, settings.walk)
+    counts = {}
+    if leaves is not None:
+        save_leaves(folder, leaves)
+        counts["leaves_left_out"] = int(leaves.sum())
     if parts := _choose_parts(backend, graph, settings.walk):
-        return write_sharded(backend.run_tasks, graph, settings, parts, folder)
-    csr = load_csr(graph, directed=settings.graph.directed)
+        return write_sharded(backend.run_tasks, graph, settings, parts, folder) | counts
+    return (
+        _write_broadcast(backend, load_csr(graph, directed=settings.graph.directed, without=leaves), settings, folder)
+        | counts
+    )
+
+
+def _choose_leaves(graph: Stage, settings: WalkSettings) -> Bools | None:
+    """Those to leave out, or None to walk every node."""
+    nodes, is_auto = graph.counts["nodes"], settings.leaves == "auto"
+    if settings.leaves == "walk" or (is_auto and nodes < _FEWEST_NODES_TO_FOLD):
+        return None
+    leaves = find_leaves(graph)
+    return leaves if leaves.sum() > (_LEAST_SHARE_TO_FOLD * nodes if is_auto else 0) else None
+
+
+def _write_broadcast(backend: Backend, csr: Csr, settings: Settings, folder: Location) -> Counts:
     starts, rule = start_nodes(csr), walk_rule(settings)
     walks = len(starts) * settings.walk.per_node
     mean_length = np.diff(make_walks(csr, starts, 0, _TRIAL_WALKS, rule).offsets).mean()  # sinks end walks early

@@ -1,11 +1,10 @@
 """Dense node numbers in DuckDB, which lacks the hash that orders them."""
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 from duckdb.func import PythonUDFType
 
-from embedding_lib.kernels.hashing import hash_strings
+from embedding_lib.kernels.hashing import hash_ids
 
 # Past the limit a number is null, and the caller refuses the graph by its count of rows.
 NUMBERED = """
@@ -20,8 +19,4 @@ def add_xxhash64(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 def xxhash64(ids: pa.ChunkedArray) -> pa.Array:
-    strings = ids.cast(pa.large_string()).combine_chunks()
-    _, offsets, data = strings.buffers()
-    hashes = np.empty(len(strings), np.int64)
-    hash_strings(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64)[strings.offset :], hashes)
-    return pa.array(hashes)
+    return pa.array(hash_ids(ids))

@@ -7,6 +7,7 @@ from embedding_lib.backends.sizing import block_bytes, count_parts
 from embedding_lib.kernels.padding import padded
 from embedding_lib.messages.progress import log
 from embedding_lib.models.entry import OPTIMISER_SETTINGS, Model, Training, driver_bytes
+from embedding_lib.models.skipgram.defaults import sized_for
 from embedding_lib.settings.sections import TrainSettings
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def _uses(settings: "Settings") -> list[str]:
     names += ["train.engine", *OPTIMISER_SETTINGS, *word2vec_settings(settings.train)]
     engine = chosen_engine(settings.train)
     if engine != "gensim":
-        names += ["train.warm_start", "train.smoothing"]
+        names += ["train.warm_start", "train.smoothing", "train.vectors"]
     if engine == "native":
         names.append("train.previous")
     if engine == "spark":
@@ -115,9 +116,10 @@ MODEL = Model(
     _fit,
     _uses,
     _memory,
-    revision=2,
+    revision=3,
     stages=("walk",),
     memory_advice="Lower train.dim, set train.engine=spark",
+    sized_for=sized_for,
     implied=_implied,
     check=_check,
     spread=_spread,

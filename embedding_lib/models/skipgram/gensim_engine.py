@@ -42,7 +42,7 @@ def new_word2vec(chosen: Settings, threads: int, *, min_count: int, sample: floa
     settings, softmax = chosen.train, chosen.train.objective == "hierarchical-softmax"
     return Word2Vec(
         vector_size=settings.dim,
-        window=settings.window,
+        window=settings.chosen_window,
         sg=int(settings.model == "skipgram"),
         hs=int(softmax),
         negative=0 if softmax else settings.negatives,

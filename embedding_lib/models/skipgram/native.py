@@ -1,21 +1,26 @@
-"""The native engine: a warm start, skip-gram on threads, and smoothing, all in the driver's memory."""
+"""The native engine: a warm start, skip-gram on threads, and smoothing, all in the driver's memory.
+
+When leaves are left out, the model has a row only for each node that still has an edge.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from embedding_lib.backends.machine import available_cores
-from embedding_lib.graph.stored import load_csr, node_keys
-from embedding_lib.kernels.compiling import Bools, Floats
+from embedding_lib.graph.leaves import load_leaves
+from embedding_lib.graph.stored import load_balances, load_csr, node_keys
+from embedding_lib.kernels.compiling import Bools, Floats, Ints
 from embedding_lib.kernels.csr import Csr
-from embedding_lib.kernels.lanes import new_matrix
-from embedding_lib.models.checkpoints import Checkpoint, State, array_names, read_array, read_into, write_arrays
+from embedding_lib.models.checkpoints import Checkpoint, array_names, read_array, read_into, write_arrays
 from embedding_lib.models.entry import Training
 from embedding_lib.models.folding import fitted_nodes
-from embedding_lib.models.skipgram.averaging import Noise, add_cold_noise, noise_name, smooth, warm_start
-from embedding_lib.models.skipgram.descent import descend
+from embedding_lib.models.skipgram.descent import Weights, descend
 from embedding_lib.models.skipgram.matrix import MemoryMatrix
+from embedding_lib.models.skipgram.smoothing import add_direction, shows_direction, smooth
+from embedding_lib.models.skipgram.warm_start import Noise, add_cold_noise, noise_name, warm_start
 from embedding_lib.models.updates import Earlier, choose_pull, load_earlier, rotate
 from embedding_lib.settings.schema import Settings
 from embedding_lib.store.locations import Location
@@ -27,86 +32,94 @@ _ROTATION_FILE = "rotation.npz"  # from the model's space to the earlier run's
 
 
 @dataclass(frozen=True)
-class Weights:
-    """The model. Its matrices are padded with zero columns."""
+class _Trained:
+    """The part of a graph that is trained. Row i of the model and of `csr` is node nodes[i]."""
 
-    inputs: Floats
-    outputs: Floats
-    paired: Bools  # whether a node has been in a training pair
-    dim: int
+    stage: Stage
+    csr: Csr  # undirected
+    nodes: Ints
+    rows: Ints | None  # of each node; None if they are the same
 
     @classmethod
-    def zeros(cls, nodes: int, dim: int) -> "Weights":
-        return cls(new_matrix(nodes, dim), new_matrix(nodes, dim), np.zeros(nodes, np.bool_), dim)
+    def of(cls, graph: Stage, leaves: Bools | None) -> "_Trained":
+        csr = load_csr(graph, directed=False, without=leaves)
+        if leaves is None:
+            return cls(graph, csr, np.arange(graph.counts["nodes"], dtype=np.int32), None)
+        is_linked = np.diff(csr.offsets) > 0
+        nodes, rows = np.flatnonzero(is_linked).astype(np.int32), np.cumsum(is_linked, dtype=np.int32) - 1
+        offsets = np.append(csr.offsets[nodes], csr.offsets[-1])
+        return cls(graph, Csr(offsets, rows[csr.targets], csr.cumulative), nodes, np.maximum(rows, 0))
 
-    @property
-    def state(self) -> State:
-        return {"inputs": self.inputs[:, : self.dim], "outputs": self.outputs[:, : self.dim], "paired": self.paired}
+    def fitted(self, vectors: Floats, paired: Bools, dim: int) -> Fitted:
+        return fitted_nodes(self.stage, vectors, paired, dim, None if self.rows is None else self.nodes)
 
 
 def fit_native(training: Training) -> Fitted:
-    settings, previous, dim = training.settings, training.previous, training.settings.train.dim
-    start = noise_name(settings.train, settings.seed)
-    pull = choose_pull(previous, start) if previous else 0.0
-    earlier = load_earlier(previous, training.graph) if previous else None
+    settings = training.settings
+    previous, dim, walks = training.previous, settings.train.dim, training.stages["walk"].location
+    graph = _Trained.of(training.graph, load_leaves(walks))
+    pull = choose_pull(previous, noise_name(settings)) if previous else 0.0
+    earlier = load_earlier(previous, training.graph, graph.nodes) if previous else None
     if earlier and not pull:
         earlier = earlier.sample()
 
-    vectors, trained = _train(training, earlier, pull)
+    weights = Weights.zeros(graph.nodes, dim)
+    corpus = Corpus(walks, training.graph.counts["nodes"], settings.train.threads, graph.rows)
+    checkpoint = Checkpoint(training.file, settings.train.checkpoint_seconds)
+    descend(corpus, weights, settings, checkpoint, partial(_start, weights, graph, earlier, pull, settings))
+    counts = {"warm_rounds": int(weights.warm_rounds[0])}
+    vectors, paired = _finish(weights, graph, settings, direction=shows_direction(settings)), weights.paired
+    del weights  # and the spare matrix, to make room
+
     if earlier:
         earlier = earlier.sample()
         rotation = earlier.rotation_from(vectors[:, :dim])
         write_arrays(training.file.parent / _ROTATION_FILE, {"rotation": rotation})
         rotate(vectors[:, :dim], rotation)
-    fitted = fitted_nodes(training.graph, vectors, trained, dim)
-    drift = earlier.counts | earlier.drift(vectors[:, :dim]) if earlier else {}
-    return replace(fitted, counts=fitted.counts | drift, notes={"start": start, "pull": pull})
+        counts |= earlier.counts | earlier.drift(vectors[:, :dim])
+    fitted = graph.fitted(vectors, paired, dim)
+    return replace(fitted, counts=fitted.counts | counts, notes={"start": noise_name(settings), "pull": pull})
 
 
 def restore_native(stages: Mapping[str, Stage], settings: Settings, file: Location) -> Fitted | None:
     """The vectors that `fit_native` gave when it wrote this file. None for another engine's."""
-    if "paired" not in array_names(file):
+    names, dim = array_names(file), settings.train.dim
+    if "paired" not in names:
         return None
-    graph, dim = stages["graph"], settings.train.dim
-    weights = Weights.zeros(graph.counts["nodes"], dim)
-    read_into(file, weights.state)
-    vectors = _finish(weights, load_csr(graph, directed=False), settings)
+    is_format_1, left_out = "nodes" not in names, np.zeros(stages["graph"].counts["nodes"], np.bool_)
+    if not is_format_1:
+        left_out = ~np.isin(np.arange(len(left_out)), read_array(file, "nodes"))
+    graph = _Trained.of(stages["graph"], left_out if left_out.any() else None)
+    weights = Weights.zeros(graph.nodes, dim)
+    read_into(file, {name: array for name, array in weights.state.items() if name in names})
+    vectors = _finish(weights, graph, settings, direction=shows_direction(settings) and not is_format_1)
     if (file.parent / _ROTATION_FILE).exists():
         rotate(vectors[:, :dim], read_array(file.parent / _ROTATION_FILE, "rotation"))
-    return fitted_nodes(graph, vectors, weights.paired, dim)
+    return graph.fitted(vectors, weights.paired, dim)
 
 
-def _train(training: Training, earlier: Earlier | None, pull: float) -> tuple[Floats, Bools]:
-    """The vectors, and which of them are trained."""
-    settings, graph = training.settings, load_csr(training.graph, directed=False)
-    corpus = Corpus(training.stages["walk"].location, training.graph.counts["nodes"], settings.train.threads)
-    weights = Weights.zeros(corpus.nodes, settings.train.dim)
-
-    def begin() -> None:
-        keys = node_keys(training.graph, range(corpus.nodes))
-        noise = Noise(lambda nodes: keys[nodes.start : nodes.stop], settings.seed, earlier, pull)
-        _start(weights, graph, noise, settings)
-
-    checkpoint = Checkpoint(training.file, settings.train.checkpoint_seconds)
-    descend(corpus, weights.inputs, weights.outputs, weights.state, settings, checkpoint, begin)
-    return _finish(weights, graph, settings), weights.paired
-
-
-def _start(weights: Weights, graph: Csr, noise: Noise, settings: Settings) -> None:
-    with MemoryMatrix(graph, weights.inputs, weights.outputs, _threads(settings)) as matrix:
-        columns = warm_start(matrix, noise, settings.train)
+def _start(weights: Weights, graph: _Trained, earlier: Earlier | None, pull: float, settings: Settings) -> None:
+    keys = node_keys(graph.stage, range(graph.stage.counts["nodes"]))[graph.nodes]
+    noise = Noise(lambda rows: keys[rows.start : rows.stop], settings.seed, earlier, pull)
+    with MemoryMatrix(graph.csr, weights.inputs, weights.outputs, _threads(settings)) as matrix:
+        warm = warm_start(matrix, noise, settings)
         matrix.spare[:] = matrix.vectors
-    add_cold_noise(noise, range(len(weights.inputs)), weights.inputs, range(columns, weights.dim))
+    add_cold_noise(noise, range(len(keys)), weights.inputs, range(warm.columns, weights.dim))
+    weights.warm_rounds[0] = warm.rounds
+    weights.homophily[0] = warm.homophily
 
 
-def _finish(weights: Weights, graph: Csr, settings: Settings) -> Floats:
+def _finish(weights: Weights, graph: _Trained, settings: Settings, *, direction: bool) -> Floats:
     """Uses up the weights: the result is one of their matrices."""
     vectors = weights.inputs
-    vectors += weights.outputs
+    vectors += weights.outputs if settings.train.vectors == "both" else weights.inputs
     check_finite(vectors)
     vectors[~weights.paired] = 0
-    with MemoryMatrix(graph, vectors, weights.outputs, _threads(settings)) as matrix:
-        smooth(matrix, settings.train.smoothing)
+    with MemoryMatrix(graph.csr, vectors, weights.outputs, _threads(settings)) as matrix:
+        smooth(matrix, settings, float(weights.homophily[0]))
+        if direction:
+            balances = load_balances(graph.stage, range(graph.stage.counts["nodes"]))[graph.nodes]
+            add_direction(matrix, lambda rows: balances[rows.start : rows.stop], weights.dim)
     return matrix.vectors
 
 

@@ -39,12 +39,12 @@ def learn_vectors(collection: Collection, settings: Settings) -> Floats:
 
         def learn(numbers: Longs, key: int) -> None:
             walker, hidden = new_walker(graph, patterns), new_matrix(1, train.dim)
-            batch = new_batch(_BATCH_DRAWS * (train.window + 1), 1)
+            batch = new_batch(_BATCH_DRAWS * (train.chosen_window + 1), 1)
             for first in range(0, len(numbers), _BATCH_DRAWS):
                 some = numbers[first : first + _BATCH_DRAWS]
                 rate = (train.learning_rate or WORD2VEC_RATE) * sum(schedule.advance(len(some))) / 2
                 given = graph, patterns, starts, bounds, some, hash((key, first)), walker, model, batch, hidden
-                learn_graphs(*given, width_of(hidden), train.window, rate, train.negatives)
+                learn_graphs(*given, width_of(hidden), train.chosen_window, rate, train.negatives)
 
         random = np.random.default_rng(settings.seed)
         for _ in range(epochs):

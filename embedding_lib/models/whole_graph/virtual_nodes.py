@@ -35,7 +35,7 @@ def train_virtual_nodes(graph: Stage, vectors: Floats, members: csr_array, setti
     noise = alias_table(np.power(adjacency.sum(axis=1), NOISE_POWER))
     starts, rule = (
         (nodes + np.flatnonzero(sizes)).astype(np.int32),
-        WalkRule(1 + settings.train.window, 1.0, 1.0, settings.seed),
+        WalkRule(1 + settings.train.chosen_window, 1.0, 1.0, settings.seed),
     )
     total = len(starts) * min(max(_WALKS // max(1, len(starts)), _FEWEST_WALKS), _MOST_WALKS)
     size = min(total // _BATCHES + 1, _BATCH_WALKS)

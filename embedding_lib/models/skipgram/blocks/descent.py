@@ -56,7 +56,7 @@ class Descent:
         return int(np.count_nonzero(visits)), int(visits.sum()), float(weights.sum())
 
     def send_pairs(self, work: tuple[Portion, Location]) -> None:
-        (portion, file), blocks, window = work, self.ranges.count, self.settings.train.window
+        (portion, file), blocks, window = work, self.ranges.count, self.settings.train.chosen_window
         with Outbox(file, PAIR, blocks**2) as outbox:
             for group, walks in enumerate(self.corpus.read(portion.number)):
                 begin, end = ((len(walks.offsets) - 1) * (portion.slice + n) // portion.slices for n in (0, 1))

@@ -8,18 +8,19 @@ from numpy.typing import NDArray
 
 from embedding_lib.backends.rounds import Rounds
 from embedding_lib.graph.parts import Ranges, split_graph
-from embedding_lib.graph.stored import node_keys
+from embedding_lib.graph.stored import load_balances, node_keys
 from embedding_lib.kernels.compiling import Floats
 from embedding_lib.messages.errors import DivergedError
 from embedding_lib.models.checkpoints import write_rows
 from embedding_lib.models.entry import Training
 from embedding_lib.models.folding import origins_of
 from embedding_lib.models.loss import POINTS, empty_curve
-from embedding_lib.models.schedule import first_rate
-from embedding_lib.models.skipgram.averaging import Noise, noise_name, smooth, warm_start
 from embedding_lib.models.skipgram.blocks import finishing
 from embedding_lib.models.skipgram.blocks.descent import Descent, Portion
 from embedding_lib.models.skipgram.blocks.matrices import Blocks, StoredMatrix
+from embedding_lib.models.skipgram.defaults import first_rate
+from embedding_lib.models.skipgram.smoothing import add_direction, shows_direction, smooth
+from embedding_lib.models.skipgram.warm_start import Noise, noise_name, warm_start
 from embedding_lib.store.manifests import SCRATCH, Stage
 from embedding_lib.store.published import Fitted, Rows
 from embedding_lib.walks.corpus import Corpus
@@ -32,27 +33,32 @@ def fit_blocks(training: Training) -> Fitted:
     """Train, and fold in the rest. model.npz gets the visits and the loss, and the blocks are kept beside it."""
     settings, graph, blocks = training.settings, training.graph, training.blocks or 1
     rounds = Rounds(training.backend.run_tasks, training.file.parent / SCRATCH / f"{blocks}-blocks")
-    parts = split_graph(rounds, graph, blocks, directed=False)
+    walks = training.stages["walk"].location
+    parts = split_graph(rounds, graph, blocks, directed=False, walks=walks)
     ranges, visits = parts.ranges, Blocks(rounds.folder / "visits")
-    descent = Descent(Corpus(training.stages["walk"].location, ranges.nodes, 1), ranges, settings, visits)
+    descent = Descent(Corpus(walks, ranges.nodes, 1), ranges, settings, visits)
     tallies = _count_visits(rounds, descent)
 
     matrix = StoredMatrix(rounds, parts, settings.train.dim)
     noise = Noise(partial(node_keys, graph), settings.seed)
-    columns = warm_start(matrix, noise, settings.train)
-    matrix.then("begin", finishing.begin, ranges=ranges, noise=noise, cold=range(columns, settings.train.dim))
-    curve = _descend(matrix, descent, tallies)
-    if not all(matrix.then("combine", finishing.combine, visits=visits)):
+    warm = warm_start(matrix, noise, settings)
+    matrix.then("begin", finishing.begin, ranges=ranges, noise=noise, cold=range(warm.columns, settings.train.dim))
+    curve = _descend(matrix, descent, tallies, warm.homophily)
+    second = "outputs" if settings.train.vectors == "both" else "inputs"
+    if not all(matrix.then("combine", finishing.combine, visits=visits, second=second)):
         rounds.folder.remove()
         raise DivergedError
-    smooth(matrix, settings.train.smoothing)
+    smooth(matrix, settings, warm.homophily)
+    if shows_direction(settings):
+        add_direction(matrix, partial(load_balances, graph), settings.train.dim)
     matrix.then("trained", finishing.keep_trained, visits=visits)
 
     trained = int(tallies[:, 0].sum())
     placed = trained if trained == ranges.nodes else _fold_in(matrix, graph, blocks, trained)
     write_rows(training.file, {"visits": (ranges.nodes, visits.each("visits", blocks)), "loss": (POINTS, [curve])})
-    counts = {"trained": trained, "folded": placed - trained, "unreached": ranges.nodes - placed, "blocks": blocks}
-    notes = {"start": noise_name(settings.train, settings.seed), "pull": 0}
+    counts = {"trained": trained, "folded": placed - trained, "unreached": ranges.nodes - placed}
+    counts |= {"warm_rounds": warm.rounds, "blocks": blocks}
+    notes = {"start": noise_name(settings), "pull": 0}
     return Fitted(_reader(matrix.last, visits, ranges, settings.train.dim), counts, notes=notes)
 
 
@@ -73,11 +79,11 @@ def _count_visits(rounds: Rounds, descent: Descent) -> NDArray[np.float64]:
     return np.array(tallies)
 
 
-def _descend(matrix: StoredMatrix, descent: Descent, tallies: NDArray[np.float64]) -> Floats:
+def _descend(matrix: StoredMatrix, descent: Descent, tallies: NDArray[np.float64], homophily: float) -> Floats:
     """A sweep buckets some of the walks, and trains on every bucket at one rate. Returns the loss curve."""
     settings, blocks, curve = descent.settings.train, descent.ranges.count, empty_curve()
     (visited, tokens, weight), passes = tallies.sum(axis=0), len(descent.corpus.shards) * settings.passes
-    rate = first_rate(int(visited), int(tokens), settings)
+    rate = first_rate(int(visited), int(tokens), descent.settings, homophily)
     # A block is drawn from as often as it holds a context. This makes each node as likely as noise as it is unblocked.
     negatives = (settings.negatives * (tallies[:, 2] / weight) / np.maximum(tallies[:, 1] / tokens, 1e-30)).tolist()
     sweeps = max(_FEWEST_SWEEPS, int(tokens * settings.passes // max(_SWEEP_TOKENS, _SWEEP_TOKENS_PER_NODE * visited)))

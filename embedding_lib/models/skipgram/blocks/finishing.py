@@ -4,8 +4,8 @@ import numpy as np
 
 from embedding_lib.graph.parts import GraphParts, Ranges
 from embedding_lib.models.folding import mean_of_placed
-from embedding_lib.models.skipgram.averaging import Noise, add_cold_noise
 from embedding_lib.models.skipgram.blocks.matrices import Blocks
+from embedding_lib.models.skipgram.warm_start import Noise, add_cold_noise
 
 
 def begin(block: int, source: Blocks, target: Blocks, ranges: Ranges, noise: Noise, cold: range) -> None:
@@ -16,10 +16,10 @@ def begin(block: int, source: Blocks, target: Blocks, ranges: Ranges, noise: Noi
     target.save("inputs", block, vectors)
 
 
-def combine(block: int, source: Blocks, target: Blocks, visits: Blocks) -> bool:
-    """From the two matrices to their sum. Returns whether it is finite."""
+def combine(block: int, source: Blocks, target: Blocks, visits: Blocks, second: str) -> bool:
+    """From the two matrices to the sum of the inputs and the `second`. Returns whether it is finite."""
     vectors = source.copy("inputs", block)
-    vectors += source.load("outputs", block)
+    vectors += source.load(second, block)
     vectors[visits.load("visits", block) == 0] = 0
     target.save("vectors", block, vectors)
     return bool(np.isfinite([vectors.min(initial=0), vectors.max(initial=0)]).all())

@@ -13,7 +13,8 @@ from embedding_lib.backends.rounds import Rounds
 from embedding_lib.graph.parts import GraphParts
 from embedding_lib.kernels.compiling import Floats
 from embedding_lib.kernels.lanes import new_matrix
-from embedding_lib.models.skipgram.averaging import Block, Step
+from embedding_lib.models.skipgram.blockwise import Block, Step, Summary
+from embedding_lib.models.skipgram.probes import Probes, without_probes
 from embedding_lib.store.exchange import load_array, save_array
 from embedding_lib.store.locations import Location
 
@@ -46,8 +47,9 @@ class StoredMatrix:
 
     def __init__(self, rounds: Rounds, graph: GraphParts, dim: int) -> None:
         self.rounds = rounds
-        self.linked = sum(graph.linked)
-        self._graph, self._dim = graph, dim
+        self.parts = graph
+        self._dim = dim
+        self._hidden: Probes | None = None
         self._last = "nothing"
 
     @property
@@ -57,32 +59,37 @@ class StoredMatrix:
     def then(self, name: str, task: Callable[..., Any], **more: Any) -> list[Any]:
         """`task` takes a block's number, and the `source` and `target` that it reads and writes."""
         given = partial(task, source=self.last, target=Blocks(self.rounds.folder / name), **more)
-        results = self.rounds.run(name, given, range(self._graph.ranges.count))
+        results = self.rounds.run(name, given, range(len(self.parts)))
         self.rounds.forget(self._last)
         self._last = name
         return results
 
+    def hide(self, probes: Probes | None) -> None:
+        self._hidden = probes
+
     def update(self, name: str, step: Step) -> None:
-        self.then(name, _update_block, graph=self._graph, dim=self._dim, step=step)
+        self.then(name, _update_block, graph=self.parts, hidden=self._hidden, dim=self._dim, step=step)
 
-    def summarise(self, name: str, summary: Callable[[Floats], list[Floats]], every: int) -> list[Floats]:
-        task = partial(_summarise, graph=self._graph, source=self.last, summary=summary)
-        return [np.array(values, np.float32) for values in self.rounds.run(name, task, [every])[0]]
+    def summarise(self, name: str, summary: Summary) -> list[Floats]:
+        task = partial(_summarise, source=self.last, graph=self.parts, hidden=self._hidden, summary=summary)
+        return [np.array(values, np.float32) for values in self.rounds.run(name, task, [0])[0]]
 
 
-def _update_block(number: int, source: Blocks, target: Blocks, graph: GraphParts, dim: int, step: Step) -> None:
-    ranges = graph.ranges
-    own = partial(source.load, "vectors", number)
-    block = Block(ranges.nodes_of(number), graph.load(number), own, partial(source.each, "vectors", ranges.count))
-    rows = new_matrix(len(block.nodes), dim)
+def _block(number: int, source: Blocks, graph: GraphParts, hidden: Probes | None) -> Block:
+    part = graph.load(number) if hidden is None else without_probes(graph.load(number), hidden)
+    own, every = partial(source.load, "vectors", number), partial(source.each, "vectors", len(graph))
+    return Block(graph.ranges.nodes_of(number), part, own, every)
+
+
+def _update_block(
+    number: int, source: Blocks, target: Blocks, graph: GraphParts, hidden: Probes | None, dim: int, step: Step
+) -> None:
+    rows = new_matrix(graph.ranges.rows(number), dim)
     with threadpool_limits(1):  # the sums' order must not depend on the executor's cores
-        step(block, rows)
+        step(_block(number, source, graph, hidden), rows)
     target.save("vectors", number, rows)
 
 
-def _summarise(every: int, graph: GraphParts, source: Blocks, summary: Callable[[Floats], list[Floats]]) -> list[Any]:
-    sample = []
-    for number, rows in enumerate(source.each("vectors", graph.ranges.count)):
-        sample.append(rows[np.flatnonzero(np.diff(graph.load(number).offsets))[::every]])
+def _summarise(number: int, source: Blocks, graph: GraphParts, hidden: Probes | None, summary: Summary) -> list[Any]:
     with threadpool_limits(1):
-        return [array.tolist() for array in summary(np.concatenate(sample))]
+        return [array.tolist() for array in summary(_block(number, source, graph, hidden))]

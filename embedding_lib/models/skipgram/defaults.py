@@ -1,0 +1,70 @@
+"""The values of the settings that are left to follow from the graph. docs/training.md gives the reasons."""
+
+import math
+from typing import TYPE_CHECKING
+
+from embedding_lib.settings.sections import SHORTEST_DEFAULT_WALK, WORD2VEC_RATE, WalkSettings
+
+if TYPE_CHECKING:
+    from embedding_lib.settings.schema import Settings
+
+USUAL_ROUNDS = 16  # of the warm start: the most, and the number where a graph has too few edges to choose by
+
+_AFFORDABLE_TOKENS = 8_000_000  # about half a second of training
+_LONGEST_DEFAULT_WALK = 40
+_STEPS_PER_WINDOW = 4
+_LOCAL_RATE = 0.05
+_LOWEST_RATE, _HIGHEST_RATE = 0.002, 0.06
+
+
+def sized_for(nodes: int, settings: "Settings") -> "Settings":
+    """A small graph gets the longer walks, and with them the wider window, that it can afford."""
+    if settings.walk.length is not None:
+        return settings
+    affordable = _AFFORDABLE_TOKENS // (max(1, nodes) * settings.walk.per_node)
+    length = min(max(affordable, SHORTEST_DEFAULT_WALK), _LONGEST_DEFAULT_WALK)
+    return settings.changed(
+        {"walk.length": length, "train.window": settings.train.window or length // _STEPS_PER_WINDOW}
+    )
+
+
+def locality(walk: WalkSettings) -> float:
+    """From -1, for walks that head outward (q = p / 100), to 1, for walks that stay near their start (q = 100 p)."""
+    return min(max(math.log10(walk.q / walk.p) / 2, -1), 1)
+
+
+def most_rounds(walk: WalkSettings) -> int:
+    """Each round of the warm start reaches a step further, which local walks would not."""
+    return _even(USUAL_ROUNDS * 8 ** -max(locality(walk), 0))
+
+
+def outward_rounds(chosen: int, walk: WalkSettings) -> int:
+    """Walks that head outward reach further than the rounds that were `chosen` for plain ones."""
+    return _even(chosen * 4 ** -min(locality(walk), 0))
+
+
+def neighbour_weight(settings: "Settings", homophily: float) -> float:
+    """Of the neighbours' mean in smoothing, where a node's own vector weighs 1."""
+    if settings.train.smoothing is not None:
+        return 1
+    bias = locality(settings.walk)
+    return max(homophily, bias) * (1 + min(bias, 0)) ** 2
+
+
+def first_rate(nodes: int, visits: int, settings: "Settings", homophily: float) -> float:
+    """After a warm start, the best rate falls as each node sees more pairs, and rises with the nodes to a dimension.
+
+    `nodes` are those that walks visit. Where neighbours are not alike, skip-gram would spoil the warm start.
+    """
+    train = settings.train
+    if train.learning_rate or train.warm_start == 0:
+        return train.learning_rate or WORD2VEC_RATE
+    pairs_per_node = visits * train.passes * (train.chosen_window + 1) / nodes
+    crowding = max(nodes / train.dim, 50) / 2000
+    rate = 0.045 * (1000 / pairs_per_node) ** 0.5 * crowding**0.3
+    rate = min(max(rate, _LOWEST_RATE), _HIGHEST_RATE) * 0.1 ** (1 - homophily)
+    return float(rate * max(_LOCAL_RATE / rate, 1) ** max(locality(settings.walk), 0))
+
+
+def _even(rounds: float) -> int:
+    return 2 * max(1, round(rounds / 2))

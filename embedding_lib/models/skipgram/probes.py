@@ -1,0 +1,85 @@
+"""Probes: a few edges that the warm start does not see, and that tell it when to stop."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from embedding_lib.kernels.compiling import Floats, Longs
+from embedding_lib.kernels.csr import Csr
+from embedding_lib.models.vectors import to_unit_length
+
+_FEWEST, _MOST = 300, 2000
+_EDGES_PER_PROBE = 30
+_CANDIDATES = 4 * _MOST
+_LEAST_DEGREE = 3  # at both ends, so that each can spare the edge
+_RIVALS = 100
+
+# Chance is an MRR of 0.052. It takes many probes on a dense graph to be sure that the score is no better.
+_NO_HOMOPHILY, _FULL_HOMOPHILY = 0.062, 0.078
+_SURE_PROBES, _SURE_DEGREE, _SURE_COLUMNS = 1000, 10, 16
+
+
+class Probes(NamedTuple):
+    sources: Longs  # ascending, and all in the graph's first part
+    targets: Longs
+    is_sure: bool  # whether a low score would show that neighbours are not alike
+
+
+def choose_probes(parts: Iterable[Csr], linked: int, columns: int) -> Probes | None:
+    """The middle edge of each of the first nodes. Node numbers are in random order, and keep it as a graph grows."""
+    first, arcs = next(iter(parts)), 0
+    sources = np.flatnonzero(np.diff(first.offsets) >= _LEAST_DEGREE)[:_CANDIDATES]
+    middles = (first.offsets[sources] + first.offsets[sources + 1]) // 2
+    targets = first.targets[middles].astype(np.int64)
+    degrees = np.zeros(len(targets), np.int64)
+    for part in parts:
+        arcs += len(part.targets)
+        inside = (targets >= part.first) & (targets < part.first + len(part.offsets) - 1)
+        rows = targets[inside] - part.first
+        degrees[inside] = part.offsets[rows + 1] - part.offsets[rows]
+    _, of_distinct_targets = np.unique(targets, return_index=True)  # so that no node loses more than two edges
+    usable = np.sort(of_distinct_targets[degrees[of_distinct_targets] >= _LEAST_DEGREE])
+    usable = usable[: min(_MOST, arcs // 2 // _EDGES_PER_PROBE)]
+    if len(usable) < _FEWEST:
+        return None
+    is_sure = len(usable) >= _SURE_PROBES and arcs >= _SURE_DEGREE * linked and columns >= _SURE_COLUMNS
+    return Probes(sources[usable], targets[usable], is_sure)
+
+
+def without_probes(part: Csr, probes: Probes) -> Csr:
+    rows = np.concatenate([probes.sources, probes.targets]) - part.first
+    others = np.concatenate([probes.targets, probes.sources])
+    inside = (rows >= 0) & (rows < len(part.offsets) - 1)
+    found = [
+        part.offsets[row] + part.targets[part.offsets[row] : part.offsets[row + 1]].searchsorted(other)
+        for row, other in zip(rows[inside].tolist(), others[inside].astype(np.int32), strict=True)
+    ]
+    edges, where = np.unique(np.array(found, np.int64), return_index=True)
+    rows = rows[inside][where]
+    offsets = part.offsets.copy()
+    offsets[1:] -= np.bincount(rows, minlength=len(offsets) - 1).cumsum()
+    cumulative = np.delete(part.cumulative, edges) if len(part.cumulative) else part.cumulative
+    for row in np.unique(rows).tolist() if len(cumulative) else ():
+        start, stop = part.offsets[row : row + 2]
+        lost = edges[edges.searchsorted(start) : edges.searchsorted(stop)] - start
+        running = np.delete(np.diff(part.cumulative[start:stop], prepend=0), lost).cumsum()
+        cumulative[offsets[row] : offsets[row + 1]] = running / max(running[-1], 1e-300)
+    return Csr(offsets, np.delete(part.targets, edges), cumulative, part.first)
+
+
+def probe_score(around_sources: Floats, targets: Floats) -> float:
+    """The MRR of each probe's target among the other probes' targets, by cosine to the mean of its source's neighbours.
+
+    Unlike the cosine between the two ends, this also works between the two sides of a bipartite graph.
+    """
+    cosines = to_unit_length(around_sources) @ to_unit_length(targets).T
+    beaten_by = (cosines > cosines.diagonal()[:, None]).mean(axis=1) * _RIVALS
+    return float(np.mean(1 / (1 + beaten_by)))
+
+
+def homophily_of(score: float, probes: Probes) -> float:
+    """1 where linked nodes are alike, as in most graphs. 0 where a link says nothing of that, as between words."""
+    if not probes.is_sure:
+        return 1
+    return min(max((score - _NO_HOMOPHILY) / (_FULL_HOMOPHILY - _NO_HOMOPHILY), 0), 1)
