@@ -57,6 +57,7 @@ def show_status(status: Mapping[str, Any]) -> None:
 def show_plan(plan: "Plan") -> None:
     from embedding_lib.backends.machine import gigabytes, total_memory
     from embedding_lib.settings.schema import flatten
+    from embedding_lib.walks.limits import MOST_BYTES
 
     for key, value in flatten(plan.settings.model_dump(exclude_none=True)).items():
         print(f"{key} = {json.dumps(value)}")
@@ -70,6 +71,8 @@ def show_plan(plan: "Plan") -> None:
     disk = f"up to {gigabytes(plan.disk_bytes)}" if plan.nodes else "not known yet"
     free = "" if plan.free_disk_bytes is None else f"; OUTPUT's disk has {gigabytes(plan.free_disk_bytes)} free"
     print(f"disk needed: {disk}{free}")
+    if plan.disk_bytes > min(MOST_BYTES, plan.free_disk_bytes or MOST_BYTES):
+        print(f"a run is refused if its walks would take more than is free, or than {gigabytes(MOST_BYTES)}")
 
 
 def show_table(table: Sequence[Sequence[str]]) -> None:

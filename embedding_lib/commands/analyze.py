@@ -55,6 +55,8 @@ def analyze(
         stage = workspace.stage("analysis", identity, build)
         batches = read_batches(parquet_files(stage.location / "nodes"), 1 << 17)
         rows = (pa.record_batch(batch.columns, schema=ANALYSIS) for batch in batches)
-        write_parquet(target, with_footer(ANALYSIS, new_footer(stage, source=graph.fingerprint)), rows)
+        write_parquet(
+            target, with_footer(ANALYSIS, new_footer(stage, source=graph.fingerprint)), rows, write_page_checksum=True
+        )
         workspace.clean(keep=[identity], only="analysis")
     return replace(stage, location=target)

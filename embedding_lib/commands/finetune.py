@@ -110,9 +110,8 @@ def finetune(
     stage = Stage("finetune", run.train.fingerprint, target, counts, round(time.perf_counter() - began, 3), False)
     table = pa.table([ids, pa.array(names).take(found.classes), found.scores], schema=PREDICTIONS)
     with storage_access(f"write {target}"):
-        write_parquet(
-            target, with_footer(PREDICTIONS, new_footer(stage, holds="predictions", source=run.version)), [table]
-        )
+        footer = new_footer(stage, holds="predictions", source=run.version)
+        write_parquet(target, with_footer(PREDICTIONS, footer), [table], write_page_checksum=True)
     return stage
 
 

@@ -141,7 +141,7 @@ def neighbors(
     counts = {"nodes": len(nodes), "recall": round(float(measured), 4), "nodes_measured": len(measuring)}
     stage = Stage("neighbors", embeddings.run.train.fingerprint, target, counts, 0, reused=False)
     rows = _batches(index, nodes, embeddings.ids.cast(pa.large_string()).combine_chunks(), top)
-    options = {"use_dictionary": ["rank"], "write_statistics": False}
+    options = {"use_dictionary": ["rank"], "write_statistics": False, "write_page_checksum": True}
     written = write_parquet(
         target, with_footer(NEIGHBORS, new_footer(stage, source=embeddings.run.version)), rows, **options
     )

@@ -15,6 +15,7 @@ from embedding_lib.models.registry import MODELS
 from embedding_lib.pipeline.job import Job, run_recipe
 from embedding_lib.pipeline.link_run import with_link_gate
 from embedding_lib.pipeline.nodes import nodes_recipe, reading_step, stored_step
+from embedding_lib.pipeline.previous import finished_run
 from embedding_lib.pipeline.recipe import Recipe
 from embedding_lib.settings.choice import Changes, choose_settings, used_by_run
 from embedding_lib.settings.schema import Settings
@@ -156,6 +157,7 @@ def _recipe(
         )
     ingest = workspace.current("ingest")
     recipe = nodes_recipe(stored_step(ingest), workspace.record["input"], settings, workspace.root)
+    recipe = replace(recipe, stored_as=finished_run(workspace, settings))
     return recipe, (ingest.counts["edges"], ingest.counts["edges"])
 
 

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from embedding_lib.store.derived import damaged_side_files, derived_states, is_stale
+from embedding_lib.store.derived import damaged_side_files, derived_states, is_damaged, is_stale
 from embedding_lib.store.locks import seems_locked
 from embedding_lib.store.manifests import SCRATCH, read_manifest
 from embedding_lib.store.published import Published, last_published
@@ -25,7 +25,8 @@ def status(output: "str | os.PathLike[str]") -> dict[str, Any]:
     Returns
     -------
     `stages`, each with a `state` of "finished", "damaged", "unfinished" or "waiting"; what is `published`; other
-    commands' `results`, each "current" or "stale"; whether a run is `running`; its `input`, `settings` and `backend`.
+    commands' `results`, each "current", "stale" or "damaged"; whether a run is `running`; its `input`, `settings` and
+    `backend`.
 
     >>> status("out")["stages"]["train"]["state"]
     'finished'
@@ -48,7 +49,10 @@ def status(output: "str | os.PathLike[str]") -> dict[str, Any]:
         "settings": settings.model_dump(),
         "stages": stages,
         "published": published,
-        "results": derived_states(workspace, run),
+        "results": {
+            name: "damaged" if is_damaged(workspace.root / name) else state
+            for name, state in derived_states(workspace, run).items()
+        },
     }
 
 

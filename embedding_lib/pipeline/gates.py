@@ -45,8 +45,8 @@ def check_drift(counts: Counts, settings: Settings) -> None:
     if cosine < lowest:
         raise GateError(
             f"The new vectors have a median cosine of {cosine:.2f} to the earlier ones, under gates.min_cosine="
-            f"{lowest:g}, so they are not in the same space and nothing was published. Check that the ids still mean "
-            "the same nodes. To publish anyway, pass --set gates.min_cosine=0."
+            f"{lowest:g}, so they are not in the same space and nothing was published. The ids may have come to mean "
+            "other nodes, or the models differ too much. To publish anyway, pass --set gates.min_cosine=0."
         )
 
 

@@ -41,7 +41,7 @@ class Job:
         self.fingerprints = recipe.fingerprints()
         self._afresh = self.fingerprints["train"]
         self.previous: Published | None = None
-        if self._is_finished_update():
+        if recipe.stored_as or self._is_finished_update():
             assert self.published is not None
             self.fingerprints["train"] = self.published.train.fingerprint
         elif previous := find_previous(self.settings.train, workspace, self.published):
@@ -109,6 +109,8 @@ class Job:
 
     def _train(self) -> Stage:
         log.info("train: started")
+        if self.settings.train.previous is not None and self.previous is None:
+            log.warning("train: nothing has been published in %s, so this run starts a new space", self.workspace.root)
         self._clear_failed("train")
         began, model = time.perf_counter(), self.workspace.model(self.fingerprints["train"])
         reopen_stage(model.parent)
@@ -118,6 +120,7 @@ class Job:
             seconds = round(time.perf_counter() - began, 3)
             stage = Stage("train", self.fingerprints["train"], self.workspace.embeddings, fitted.counts, seconds, False)
             footer = describe_run(self.recipe, self.stages | {"train": stage}, fitted)
+            footer["continues_itself"] = continues_itself(self.settings.train, self.workspace)
             self.workspace.lock.check()
             write_manifest(model.parent, stage, footer=footer)
             self.published = Published(self.workspace, footer)
@@ -130,7 +133,8 @@ class Job:
     def _record(self, stage: Stage) -> None:
         self.stages[stage.name] = stage
         about = {"input": self.recipe.input, "settings": self.settings.model_dump(), "backend": self.backend.name}
-        self.workspace.record_stage(stage, self.fingerprints, **about)
+        itself = continues_itself(self.settings.train, self.workspace)
+        self.workspace.record_stage(stage, self.fingerprints, continues_itself=itself, **about)
 
     def _clear_failed(self, name: str) -> None:
         """Runs that fail night after night must not pile up stages either."""

@@ -1,14 +1,41 @@
 """Finding the earlier run that `train.previous` names, and stopping when its space cannot be continued."""
 
+from pathlib import Path
+
 from embedding_lib.messages.errors import OutputError, SettingsError
+from embedding_lib.settings.schema import Settings
 from embedding_lib.settings.sections import TrainSettings
 from embedding_lib.store.locations import Location
 from embedding_lib.store.published import Published, last_published, open_published
+from embedding_lib.store.vectors import are_sound
 from embedding_lib.store.workspace import Workspace
 
 
 def continues_itself(settings: TrainSettings, own: Workspace) -> bool:
-    return settings.previous is not None and Location.at(settings.previous) == own.root
+    if settings.previous is None:
+        return False
+    previous = Location.at(settings.previous)
+    if previous.is_local and own.root.is_local:
+        return Path(previous.path).resolve() == Path(own.root.path).resolve()
+    return previous == own.root
+
+
+def finished_run(workspace: Workspace, settings: Settings) -> dict[str, str] | None:
+    """The last run's fingerprints, if carrying on with these settings has nothing to do but mend its embeddings.
+
+    Then they stay as they are, even if this version would have made them otherwise.
+    """
+    run = last_published(workspace)
+    if run is None or run.train.fingerprint != workspace.fingerprint_of("train"):
+        return None
+    reading_settings = settings.values(["backend", "spark", "labels", "gates"])
+    if any(key not in reading_settings for key in settings.differing_from(workspace.settings)):
+        return None
+    follows_another = settings.train.previous is not None and not continues_itself(settings.train, workspace)
+    if follows_another and are_sound(run):  # that one may have changed
+        return None
+    stages = [workspace.finished(name, identity) for name, identity in run.fingerprints.items() if name != "train"]
+    return run.fingerprints if all(stages) and run.has_sound_model() else None
 
 
 def find_previous(settings: TrainSettings, own: Workspace, published: Published | None) -> Published | None:

@@ -44,9 +44,12 @@ class Recipe:
     train: Fit
     side_files: Mapping[str, str] = field(default_factory=dict)  # published with the embeddings: each one's stage
     shared_inputs: tuple[Location, ...] = ()  # that tasks must be able to read
+    stored_as: Mapping[str, str] | None = None  # the fingerprints of a finished run, which is taken as it is
 
     def fingerprints(self) -> dict[str, str]:
         """By stage. That of train is for a run that starts afresh."""
+        if self.stored_as:
+            return dict(self.stored_as)
         chain: dict[str, str] = {}
         before = self.command
         for step in self.steps:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from embedding_lib.messages.errors import OutputError
-from embedding_lib.store.checksums import matches
+from embedding_lib.store.checksums import matches, reads_whole
 from embedding_lib.store.footers import read_footer
 from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import fingerprint, read_manifest
@@ -55,6 +55,14 @@ def derived_states(workspace: Workspace, run: Published | None) -> dict[str, str
                 source = _SOURCES[name](workspace.root / name)
                 states[name] = "current" if source and source in _current_sources(workspace, run) else "stale"
     return states
+
+
+def is_damaged(result: Location) -> bool:
+    """Reads the whole of it."""
+    if result.name == REPORT_FILE:
+        page = result.read_bytes()
+        return b"\0" in page or not page.rstrip().endswith(b"</html>")
+    return not reads_whole(result / EMBEDDINGS_FILE if result.name == GROUPS_FOLDER else result)
 
 
 def _current_sources(workspace: Workspace, run: Published | None) -> list[str | None]:

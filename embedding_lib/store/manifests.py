@@ -39,10 +39,15 @@ def fingerprint(*parts: Any) -> str:
 
 
 def read_manifest(folder: Location) -> dict[str, Any] | None:
+    """None if it is missing or damaged."""
     try:
-        return dict(json.loads((folder / MANIFEST).read_bytes()))
-    except (FileNotFoundError, ValueError):
+        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
         return None
+    if "checksum" in manifest:
+        return manifest if manifest.pop("checksum") == fingerprint(manifest) else None
+    is_format_1 = manifest.get("format_version") == 1 and {"counts", "seconds", "files"} <= manifest.keys()
+    return manifest if is_format_1 else None
 
 
 def damaged_files(folder: Location, manifest: dict[str, Any]) -> list[str]:
@@ -83,7 +88,8 @@ def write_manifest(folder: Location, stage: Stage, **more: Any) -> None:
         "counts": stage.counts,
         "files": files,
     }
-    (folder / MANIFEST).write_bytes(json.dumps(manifest | more, indent=1).encode())
+    manifest |= more
+    (folder / MANIFEST).write_bytes(json.dumps(manifest | {"checksum": fingerprint(manifest)}, indent=1).encode())
 
 
 def reopen_stage(folder: Location) -> None:

@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
 
 from embedding_lib.messages.errors import OutputError
 from embedding_lib.store.footers import Footer, read_footer
@@ -16,6 +18,27 @@ RECORD_FILE, EMBEDDINGS_FILE = "run.json", "embeddings.parquet"
 _STAGE_FOLDER = re.compile(r"([a-z]+)-([0-9a-f]{16})")
 _RECORD_START = b'{\n  "tool": "walkvec"'
 _USER_AND_QUERY = re.compile(r"(?<=://)[^/]*@|\?.*")
+
+
+class _Versioned(BaseModel):
+    tool: Literal["walkvec"]
+    format_version: int
+
+
+class _StageEntry(BaseModel):
+    fingerprint: str
+    seconds: float
+    counts: dict[str, float]
+
+
+class _Whole(BaseModel):
+    """What is read of a record. One that lacks any of it is damaged."""
+
+    command: str
+    input: str | None
+    settings: dict[str, Any]
+    order: list[str]
+    stages: dict[str, _StageEntry]
 
 
 def stage_folders(root: Location) -> list[tuple[str, str]]:
@@ -32,11 +55,15 @@ def read_record(root: Location) -> Record:
         return {}
     except (FileNotFoundError, ValueError):
         return _rebuilt(root)
-    if not isinstance(record, dict) or record.get("tool") != "walkvec":
-        return {}
-    if record["format_version"] > FORMAT_VERSION:
-        raise OutputError(f"{root} was written by a newer walkvec. Upgrade to use it.")
-    return _migrated_record(record)
+    try:
+        version = _Versioned.model_validate(record).format_version
+        if version > FORMAT_VERSION:
+            raise OutputError(f"{root} was written by a newer walkvec. Upgrade to use it.")
+        record = _migrated_record(record)
+        _Whole.model_validate(record)
+    except (ValidationError, KeyError):
+        return _rebuilt(root)
+    return record
 
 
 def is_ours(root: Location) -> bool:
@@ -91,9 +118,14 @@ def _without_secrets(url: str | None) -> str | None:
     return _USER_AND_QUERY.sub("", url) if url and url.startswith(("http:", "https:", "ftp:")) else url
 
 
+def _holds_only_embeddings(root: Location) -> bool:
+    """As after restoring them from a copy. Among other files they may just be someone's download."""
+    return [name for name in root.names() if name != RECORD_FILE and name[0] != "."] == [EMBEDDINGS_FILE]
+
+
 def _rebuilt(root: Location) -> Record:
     """The record of the run that made the embeddings."""
-    if not stage_folders(root):
+    if not stage_folders(root) and not _holds_only_embeddings(root):
         return {}
     footer = read_footer(root / EMBEDDINGS_FILE) or next(iter(model_footers(root)), None)
     if footer is None:
@@ -111,4 +143,5 @@ def _rebuilt(root: Location) -> Record:
                 "reused": True,
             }
     record = {key: footer[key] for key in ("command", "input", "settings")}
+    record["continues_itself"] = footer.get("continues_itself", False)
     return record | {"order": list(footer["stages"]), "stages": stages, "published": {}}

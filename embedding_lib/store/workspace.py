@@ -47,7 +47,10 @@ class Workspace:
         """The settings of the last run, when this workspace was opened."""
         if not self.record:
             raise OutputError(f"{self.root} holds no run. Start one with `walkvec run INPUT OUTPUT`.")
-        return stored_settings(self.record["settings"])
+        settings = stored_settings(self.record["settings"])
+        if self.record.get("continues_itself"):  # wherever it has been moved or copied to
+            return settings.changed({"train.previous": self.root.url})
+        return settings
 
     @property
     def recorded(self) -> dict[str, dict[str, Any]]:

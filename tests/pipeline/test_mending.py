@@ -143,3 +143,44 @@ def test_a_writer_that_has_lost_its_lock_stops(out):
         workspace.lock.file.remove()
         workspace.clean(keep=[])
     assert list(out.glob("stages/graph-*"))
+
+
+@pytest.mark.parametrize("text", ["{}", "null", '{"tool": "walkvec"}', '{"tool": "walkvec", "format_version": 2}'])
+def test_a_record_or_manifest_that_is_still_json_is_mended_too(night, updated, text):
+    for file in (updated / "run.json", *updated.glob("stages/[gt]r*/_manifest.json")):
+        file.write_text(text)
+    assert states(updated)["train"] == "damaged"
+    night()
+    assert set(states(updated).values()) == {"finished"}
+
+
+def test_a_changed_count_in_a_manifest_is_damage(updated):
+    manifest = next(updated.glob("stages/graph-*/_manifest.json"))
+    manifest.write_text(manifest.read_text().replace('"nodes": 404', '"nodes": 304'))
+    assert states(updated)["graph"] == "damaged"
+
+
+def test_embeddings_that_are_restored_alone_are_continued(night, updated):
+    before = by_id(updated)
+    shutil.rmtree(updated / "stages")
+    (updated / "run.json").unlink()
+    night()
+    assert median_cosine(before, by_id(updated)) > 0.99
+
+
+def test_a_copy_of_a_nightly_output_continues_itself_and_not_the_original(night, updated, tmp_path):
+    copy, before = shutil.copytree(updated, tmp_path / "copy"), by_id(updated)
+    night(changes={"train.previous": None, "seed": 5})
+    truncate(copy / "embeddings.parquet")
+    assert walkvec.run(None, copy)["train"].reused
+    assert not walkvec.run(None, copy, {"train.epochs": 2})["train"].reused
+    assert median_cosine(before, by_id(copy)) > 0.9
+
+
+def test_mending_does_not_train_again_for_a_new_revision(night, tmp_path, monkeypatch):
+    night(EDGES, {"train.previous": None})
+    before = walkvec.open_embeddings(tmp_path / "out").vectors
+    monkeypatch.setattr(nodes, "_GRAPH_REVISION", 99)
+    truncate(tmp_path / "out/embeddings.parquet")
+    assert all(stage.reused for stage in walkvec.run(None, tmp_path / "out").values())
+    assert walkvec.open_embeddings(tmp_path / "out").vectors.tobytes() == before.tobytes()

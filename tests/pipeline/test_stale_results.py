@@ -81,3 +81,9 @@ def test_text_never_leaves_the_files_of_two_runs_together(tmp_path, monkeypatch,
     zero(out / "ngrams.npz")
     assert states(out)["train"] == "damaged"
     assert walkvec.embed_text(source, out, {"text.ngrams": 1}).reused and sizes() == [3] * 4
+
+
+def test_a_damaged_result_is_not_current(out):
+    walkvec.neighbors(out)
+    zero(out / "neighbors.parquet")
+    assert walkvec.status(out)["results"] == {"neighbors.parquet": "damaged"}

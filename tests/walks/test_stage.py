@@ -50,6 +50,6 @@ def test_terabytes_of_walks_are_refused_before_any_is_taken(tmp_path, strategy):
 
 def test_walks_that_the_disk_cannot_hold_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("embedding_lib.walks.limits.free_bytes", lambda _: 1 << 20)
-    with pytest.raises(LimitError, match="walks would take 5 MB, and the disk has 1 MB free"):
+    with pytest.raises(LimitError, match="walks would take 10 MB, and the disk has 1 MB free"):
         run_on(nx.cycle_graph(600).edges, tmp_path, {"walk.per_node": 100})
-    assert run_on(nx.cycle_graph(600).edges, tmp_path, until="walk")["walk"].counts["tokens"] == 600 * 10 * 20
+    assert run_on(nx.cycle_graph(600).edges, tmp_path, until="walk")["walk"].counts["tokens"] == 600 * 10 * 40

@@ -23,7 +23,7 @@ from embedding_lib.settings.schema import Settings
 _START_LENGTH = 1.5
 _NODES_PER_COLUMN = 8  # whitening more columns than this allows would make the rows orthogonal, and erase the graph
 _SAMPLE_ROWS_PER_COLUMN, _MOST_SAMPLE_FLOATS = 200, 1 << 24
-_LEAST_GAIN = 0.02  # of the probes' score, for two more rounds to be worth taking
+_LEAST_GAIN = 0.03  # of the probes' score, for two more rounds to be worth taking
 _ROWS_AT_ONCE = 1 << 13
 
 Whitening = list[Floats]  # a centre and a transform, or nothing
