@@ -1,5 +1,7 @@
 """The `walkvec` command. Commands import what they need when called, so that help and searches start quickly."""
 
+import atexit
+import gc
 import io
 import json
 import logging
@@ -137,6 +139,8 @@ def main(*command: str) -> None:
     """Run the command line. A file in jobs/ passes its command's name."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a title must not crash a terminal that cannot show it
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)  # imports make many objects and little garbage, and are much of a small job's time
+    atexit.register(gc.freeze)  # or the interpreter would look through them all again as it ends
     log.addHandler(printing.LogLines())
     log.setLevel(logging.INFO)
     log.propagate = False

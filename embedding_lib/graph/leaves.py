@@ -25,7 +25,7 @@ def find_leaves(graph: Stage) -> Bools:
         for one, other in ((src, dst), (dst, src)):
             np.minimum.at(lowest, one, other)
             np.maximum.at(highest, one, other)
-    leaves = lowest == highest
+    leaves: Bools = lowest == highest
     if not leaves.any():
         return leaves
     keeps_an_edge = highest < 0  # or never had one

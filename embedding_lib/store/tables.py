@@ -41,6 +41,12 @@ PREDICTIONS = pa.schema([("id", pa.string()), ("prediction", pa.string()), ("sco
 ORIGINS = ("trained", "folded", "unreached")
 MOST_NODES = 2**31 - 1  # node numbers are 32-bit
 
+_WRITING = {
+    "use_dictionary": False,
+    "write_batch_size": 1 << 14,
+    "data_page_size": 1 << 18,
+}  # a page stays in the cache
+
 
 @contextmanager
 def reporting_damage(file: Location, advice: str) -> Iterator[None]:
@@ -61,7 +67,7 @@ def write_parquet(target: Location, schema: pa.Schema, batches: Iterable[Any], *
     """Write a whole file or nothing, one row group for each batch. Returns the number of rows."""
     rows = 0
     with target.replacing() as draft:
-        with draft.create() as stream, pq.ParquetWriter(stream, schema, **{"use_dictionary": False, **options}) as file:
+        with draft.create() as stream, pq.ParquetWriter(stream, schema, **_WRITING | options) as file:
             for batch in batches:
                 file.write(batch)
                 rows += batch.num_rows
@@ -80,7 +86,7 @@ def open_bytes(source: Location, *, scattered: bool = False) -> Iterator[pa.Nati
 @contextmanager
 def open_parquet(source: Location) -> Iterator[pq.ParquetFile]:
     with open_bytes(source) as stream:
-        yield pq.ParquetFile(stream)
+        yield pq.ParquetFile(stream, pre_buffer=not source.is_local)  # reading ahead only costs a local file time
 
 
 @retried
