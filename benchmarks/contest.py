@@ -22,7 +22,7 @@ from embedding_lib.kernels.csr import build_csr
 from embedding_lib.kernels.walks import WalkRule, make_walks
 from embedding_lib.walks.shards import start_nodes
 
-_WARM_UP = Dataset("generated-20")
+WARM_UP = Dataset("generated-20")
 _SHORT_SECONDS = 10  # a longer run is not repeated
 _BATCH_WALKS = 1 << 16
 
@@ -60,7 +60,7 @@ GRAPE_LINE = Contender("GRAPE", "grape_line", GRAPE.packages)
 GENSIM = Contender("gensim", "gensim", ("gensim==4.4.0",), {"alpha": 0.05}, needs_walks=True)
 PECANPY = Contender("PecanPy", "pecanpy", ("pecanpy==2.0.9", "numpy<2"))
 CLEORA = Contender("pycleora", "cleora", ("pycleora==3.2.1", "numpy", "scipy"))
-PRONE = Contender("ProNE", "prone", ("nodevectors==0.1.23", "pyarrow"))
+PRONE = Contender("ProNE", "prone", ("nodevectors==0.1.23", "pyarrow"), {"step": 5, "mu": 0.2})
 FASTRP = Contender("FastRP", "fastrp", ("fastrp==0.1.1", "pyarrow", "scipy"), {"rounds": (5, 8)})
 MLLIB = Contender("Spark MLlib", "on_spark", options={"work": "mllib"}, needs_walks=True)
 GRAPHFRAMES = Contender("GraphFrames", "on_spark", options={"work": "graphframes"})
@@ -81,7 +81,7 @@ class Outcome:
 
 def compete(contender: Contender, dataset: Dataset, recipe: Recipe, repeats: int = 1, cap: float = 1800) -> Outcome:
     """The work once the graph is loaded, in a process that has first done the same on a tiny graph."""
-    return _median(lambda: _serve(contender, [_WARM_UP, dataset], recipe, cap), repeats)
+    return _median(lambda: _serve(contender, [WARM_UP, dataset], recipe, cap), repeats)
 
 
 def peer_job(peer: Contender, dataset: Dataset, recipe: Recipe, repeats: int = 1, cap: float = 1800) -> Outcome:
@@ -91,7 +91,7 @@ def peer_job(peer: Contender, dataset: Dataset, recipe: Recipe, repeats: int = 1
         outcome = _serve(peer, [graph], recipe, cap)
         return replace(outcome, seconds=outcome.usage.seconds)
 
-    attempt(_WARM_UP)
+    attempt(WARM_UP)
     return _median(attempt, repeats)
 
 
@@ -103,7 +103,7 @@ def our_job(name: str, dataset: Dataset, recipe: Recipe, preset: str | None = No
             usage = whole_job(graph.edges, output, recipe, preset)
             return Outcome(name, usage.seconds, usage, [graph.published(output)])
 
-    attempt(_WARM_UP)
+    attempt(WARM_UP)
     return _median(attempt, repeats)
 
 

@@ -2,6 +2,7 @@
 
 import tarfile
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +29,7 @@ Vectors = NDArray[np.float32]
 TEST, DEVELOPMENT = Holdout(0.1, 0), Holdout(0.1, 1)
 
 _TWO_KINDS = {"genes": "genes/gene_paper.tsv.gz", "gowalla": "gowalla/train.tsv.gz"}
-_GENERATORS = {"generated": citation_edges, "nested": nested_edges}
+_GENERATORS: dict[str, Callable[[int], Path]] = {"generated": citation_edges, "nested": nested_edges}
 
 
 @dataclass(frozen=True)

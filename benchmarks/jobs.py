@@ -20,12 +20,21 @@ from embedding_lib.backends.machine import gigabytes
 _PEERS = {"fastrp": FASTRP, "prone": PRONE, "cleora": CLEORA, "grape": GRAPE}
 CONTENDERS = ("default", "fast", "deepwalk", "spark", *_PEERS)
 
+_ROUNDS = ((2, 3), (3, 4), (5, 8), (7, 10), (9, 12), (13, 16), (29, 32), (61, 64))
 _CANDIDATES: dict[str, list[dict[str, Any]]] = {
-    "fastrp": [{"rounds": rounds} for rounds in ((2, 3), (3, 4), (5, 8), (9, 12), (13, 16), (29, 32))],
-    "prone": [{"step": 5, "mu": mu} for mu in (0.2, 0.0, -0.2)] + [{"step": 10, "mu": 0.2}],
+    "fastrp": [{"rounds": rounds} for rounds in _ROUNDS],
+    "prone": [{"step": 5, "mu": mu} for mu in (0.0, 0.2, 0.35, 0.5)] + [{"step": 10, "mu": 0.2}],
 }
-# What `peer-tuning` chose for each graph. On any other graph a peer has its usual options.
-_BEST: dict[str, dict[str, dict[str, Any]]] = {}
+# The best candidates on the development holdout, or the quickest within 0.005 of the best. Other graphs get a peer's
+# usual options. FastRP's rounds are those for 32 dimensions, and then for 128.
+_FASTRP_ROUNDS = {
+    "generated-53000": ((29, 32), (29, 32)),
+    "citations": ((29, 32), (13, 16)),
+    "genes": ((13, 16), (9, 12)),
+    "gowalla": ((5, 8), (5, 8)),
+    "nested-500000": ((7, 10), (5, 8)),
+}
+_PRONE_MU = {"gowalla": 0.35}
 
 _EDGES_PER_NODE = 5  # in `scale`
 
@@ -46,8 +55,7 @@ def job(size: Size) -> Table:
 def _enter(name: str, dataset: Dataset, dim: int, repeats: int) -> Outcome:
     recipe = CLASSIC | {"train.dim": dim}
     if name in _PEERS:
-        best = _BEST.get(name, {}).get(dataset.name, {})
-        return peer_job(_PEERS[name].with_options(**best), dataset, recipe, repeats)
+        return peer_job(_PEERS[name].with_options(**_best_options(name, dataset.name, dim)), dataset, recipe, repeats)
     if name == "default":
         return our_job("walkvec", dataset, recipe, repeats=repeats)
     if name == "spark":
@@ -55,6 +63,15 @@ def _enter(name: str, dataset: Dataset, dim: int, repeats: int) -> Outcome:
     if name == "fast":  # it has a recipe of its own
         recipe = {"train.dim": dim}
     return our_job(f"walkvec, `{name}`", dataset, recipe, name, repeats)
+
+
+def _best_options(peer: str, graph: str, dim: int) -> dict[str, Any]:
+    if peer == "fastrp" and graph in _FASTRP_ROUNDS:
+        narrow, wide = _FASTRP_ROUNDS[graph]
+        return {"rounds": narrow if dim < 128 else wide}
+    if peer == "prone" and graph in _PRONE_MU:
+        return {"mu": _PRONE_MU[graph]}
+    return {}
 
 
 def peer_tuning(size: Size) -> Table:

@@ -51,7 +51,7 @@ def outcome_row(outcome: Outcome, ours: Outcome | None, score: Score) -> tuple[s
         return outcome.name, f"stopped at {outcome.seconds:.0f}", memory, "", ""
     quality = ", ".join(f"{value:.3f}" for value in outcome.best(score))
     ratio = f"{outcome.seconds / ours.seconds:.1f}x" if ours else ""
-    return outcome.name, f"{outcome.seconds:.1f}", memory, quality, ratio
+    return outcome.name, f"{outcome.seconds:.2f}", memory, quality, ratio
 
 
 def training(size: Size) -> Table:

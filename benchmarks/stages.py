@@ -10,7 +10,7 @@ from functools import partial
 from pyspark.sql import functions as F
 
 import embedding_lib as walkvec
-from benchmarks.contest import GRAPE, GRAPHFRAMES, compete, whole_job
+from benchmarks.contest import GRAPE, GRAPHFRAMES, WARM_UP, compete, whole_job
 from benchmarks.datasets import Dataset, real_corpus
 from benchmarks.folders import WORK
 from benchmarks.generated import citation_edges, generated_corpus
@@ -99,11 +99,12 @@ def walking(size: Size) -> Table:
 
 
 def walk_stage(size: Size) -> Table:
-    """Walks from every node on Spark, Parquet included. Each is timed on its first run in a new session."""
+    """Walks from every node on Spark, Parquet included. Each session has first walked a tiny graph."""
     dataset = Dataset(size.citations, size.holdout)
     with tempfile.TemporaryDirectory(dir=WORK) as output, SparkBackend(_LOCAL) as cluster:
         settings = walkvec.read_changes("deepwalk") | CLASSIC
-        ours = walkvec.run(dataset.edges, output, settings, spark=cluster.spark, until="walk")["walk"].seconds
+        walkvec.run(WARM_UP.edges, f"{output}/warm-up", settings, spark=cluster.spark, until="walk")
+        ours = walkvec.run(dataset.edges, f"{output}/out", settings, spark=cluster.spark, until="walk")["walk"].seconds
     theirs = compete(GRAPHFRAMES.with_options(work="graphframes-walks"), dataset, CLASSIC, cap=size.cap)
     yield dataset.title, "seconds", "time against ours"
     yield "walkvec", f"{ours:.1f}", "1.0x"

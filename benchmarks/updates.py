@@ -37,9 +37,9 @@ def update(size: Size) -> Table:
             earlier = _write_edges(dataset, np.flatnonzero(~np.isin(src, new)), Path(scratch, "earlier.tsv"))
             whole_job(earlier, nightly := f"{scratch}/nightly", CLASSIC)
             before = dataset.published(nightly)
-            runs = ("afresh", f"{scratch}/afresh", {}), ("update", nightly, {"train.previous": nightly})
-            for name, output, changes in runs:
-                usage = whole_job(dataset.edges, output, CLASSIC | changes)
+            runs = ("afresh", f"{scratch}/afresh", None), ("update", nightly, nightly)
+            for name, output, previous in runs:
+                usage = whole_job(dataset.edges, output, CLASSIC | {"train.previous": previous})
                 vectors = dataset.published(output)
                 scores = [f"{rank_links(vectors, edges, seed=0)['mrr']:.3f} on {len(edges):,}" for edges in links]
                 cosine = f"{_median_cosine(before, vectors):.3f}"
