@@ -18,11 +18,18 @@ pytestmark = pytest.mark.examples
 
 TITLE = "Bats are natural reservoirs of SARS-like coronaviruses"
 GRAPH = nx.powerlaw_cluster_graph(120, 3, 0.3, seed=1)
-PAGES = {
-    page.name: lines
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if (lines := re.findall(r"^    walkvec (.*)", page.read_text(), re.MULTILINE))
-}
+
+
+def command_lines(root):
+    """By page."""
+    return {
+        page.name: lines
+        for page in (root / "README.md", *sorted(root.glob("docs/*.md")))
+        if (lines := re.findall(r"^    walkvec (.*)", page.read_text(), re.MULTILINE))
+    }
+
+
+PAGES = command_lines(ROOT)
 
 
 @pytest.fixture(scope="module")
@@ -75,9 +82,14 @@ def test_the_commands_of_a_page_run(files, page, tmp_path, monkeypatch, request)
     if any("spark" in line for line in PAGES[page]):
         request.getfixturevalue("graphframes")
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
-    if not PAGES[page][0].startswith("run "):
+    run_page(page, PAGES[page])
+
+
+def run_page(page, lines):
+    """In a copy of `files`."""
+    if not lines[0].startswith("run "):
         shutil.copytree("of-corpus" if page == "results.md" else "of-edges", "out")
-    for line in PAGES[page]:
+    for line in lines:
         words = shlex.split(re.sub(r"\[.*?\]|s3://bucket/", "", line), comments=True)
         if words[:2] == ["text", "out"]:  # the page's own graph has no titles
             words[1] = "of-edges"
