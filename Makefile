@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 EXTRAS ?= s3
 SOURCE := pyproject.toml $(shell find embedding_lib -name '*.py' -o -name '*.js' -o -name '*.html')
 
-.PHONY: run test test-neural test-real test-docs test-cluster test-spark3 test-installs test-full
+.PHONY: run test test-neural test-real test-docs test-released test-cluster test-spark3 test-installs test-kills test-full
 .PHONY: lint bench install dist tools java clean
 
 # Generate a small corpus, run the whole job, and print the papers nearest to one of them. It needs no Java.
@@ -18,11 +18,11 @@ run: $(VENV)/.installed-job build/sample/metadata.csv
 
 # Both backends, without PyTorch. Spark's tests skip where there is no Java.
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -m 'not (neural or real or examples or cluster or slow)' $(TESTS)
+	$(BIN)/pytest -m 'not (neural or real or examples or released or cluster or slow)' $(TESTS)
 
 # SDNE, Graph-BERT and DiffPool.
 test-neural: install
-	$(BIN)/pytest -m 'neural and not (real or examples or slow)' $(TESTS)
+	$(BIN)/pytest -m 'neural and not (real or examples or released or slow)' $(TESTS)
 
 # CORD-19 and the other public data sets.
 test-real: $(VENV)/.installed-test
@@ -30,6 +30,10 @@ test-real: $(VENV)/.installed-test
 
 test-docs: install
 	$(BIN)/pytest -m examples $(TESTS)
+
+# The outputs and the docs of version 0.1.0, which is unpacked from git.
+test-released: install
+	$(BIN)/pytest -m released $(TESTS)
 
 # A real S3 server, and a real standalone cluster.
 test-cluster: java $(VENV)/.installed-test dist tools
@@ -43,8 +47,12 @@ test-spark3: java tools build/spark3/.installed
 test-installs: java install
 	$(BIN)/pytest -m slow tests/test_installs.py
 
+# 100 kills at random moments, and where they landed.
+test-kills: $(VENV)/.installed-test
+	$(BIN)/pytest -s tests/test_kills.py
+
 # Everything, with the installs and the slow faults: killed processes, a stopped store, a full disk.
-test-full: test test-neural test-real test-docs test-cluster test-spark3
+test-full: test test-neural test-real test-docs test-released test-cluster test-spark3
 	$(BIN)/pytest -m slow
 
 lint: install
@@ -52,7 +60,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# make bench ARGS="--quick", or ARGS="training walking" for some of the suites.
+# make bench ARGS="--quick", or ARGS="job --graphs gowalla --dims 32" for a part. ARGS="--help" lists them.
 bench: java install
 	$(BIN)/python -m benchmarks $(ARGS)
 
