@@ -22,6 +22,7 @@ from embedding_lib.settings.schema import Settings
 from embedding_lib.store.disk import free_bytes
 from embedding_lib.store.manifests import Stage
 from embedding_lib.store.workspace import Workspace
+from embedding_lib.walks.lengths import sized_for
 from embedding_lib.walks.limits import BYTES_PER_TOKEN
 
 if TYPE_CHECKING:
@@ -175,6 +176,6 @@ def _disk_bytes(nodes: int, edges: int, settings: Settings) -> int:
     tables = edges * _STAGE_BYTES_PER_EDGE + nodes * _STAGE_BYTES_PER_NODE
     model_and_embeddings = 12 * settings.train.dim * nodes
     model = MODELS[settings.train.model]
-    walk = model.sized_for(nodes, settings).walk
+    walk = sized_for(nodes, settings).walk
     walks = nodes * walk.per_node * walk.chosen_length * BYTES_PER_TOKEN if "walk" in model.stages else 0
     return tables + model_and_embeddings + walks

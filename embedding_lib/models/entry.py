@@ -54,7 +54,6 @@ class Model:
     packages: tuple[str, ...] = ()  # of the extra `neural`
     memory_advice: str = "Lower train.dim"
     implied: Callable[[Settings], dict[str, Any]] = lambda _: {}  # what `auto` settings stand for, for fingerprints
-    sized_for: Callable[[int, Settings], Settings] = lambda _, settings: settings  # defaults for this many nodes
     check: Callable[[Settings], None] = lambda _: None  # raises ValueError for settings that conflict
     # Reads what it needs besides the stages. It runs once the graph is built, so that a bad file is found early.
     prepare: Callable[[Stage, Settings], Any] = lambda *_: None

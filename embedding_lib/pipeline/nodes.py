@@ -91,7 +91,7 @@ class _NodeTraining:
 
     def fit(self, job: Job, file: Location) -> Fitted:
         model = MODELS[job.settings.train.model]
-        settings = model.sized_for(job.stages["graph"].counts["nodes"], with_threads(job))
+        settings = with_threads(job)
         if not self._blocks:
             job.backend.release()
         return model.fit(Training(job.stages, settings, job.backend, file, self._prepared, self._blocks, job.previous))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-from embedding_lib.models.registry import MODELS
 from embedding_lib.pipeline.job import Job
 from embedding_lib.pipeline.recipe import Step
 from embedding_lib.settings.schema import Settings
@@ -26,9 +25,7 @@ class StageKind:
         return Step(name, self.revision, settings.values(self.settings), self._build, resumable=True)
 
     def _build(self, job: Job, folder: Location) -> Counts:
-        graph = job.stages["graph"]
-        settings = MODELS[job.settings.train.model].sized_for(graph.counts["nodes"], job.settings)
-        return dict(resolve_name(self.function)(job.backend, graph, settings, folder))
+        return dict(resolve_name(self.function)(job.backend, job.stages["graph"], job.settings, folder))
 
 
 _WALK_SETTINGS = ("seed", "walk.per_node", "walk.length", "walk.p", "walk.q", "walk.leaves")

@@ -19,6 +19,7 @@ from embedding_lib.settings.sections import WalkSettings
 from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import Counts, Stage
 from embedding_lib.store.tables import parquet_files
+from embedding_lib.walks.lengths import sized_for
 from embedding_lib.walks.limits import check_room
 from embedding_lib.walks.sharded import write_sharded
 from embedding_lib.walks.shards import Shard, name_shards, start_nodes, walk_rule, write_shard
@@ -33,6 +34,7 @@ def write_walks(backend: Backend, graph: Stage, settings: Settings, folder: Loca
     if leaves is not None:
         save_leaves(folder, leaves)
         counts["leaves_left_out"] = int(leaves.sum())
+    settings = sized_for(graph.counts["nodes"] - counts.get("leaves_left_out", 0), settings)
     if parts := _choose_parts(backend, graph, settings.walk):
         return write_sharded(backend.run_tasks, graph, settings, parts, folder) | counts
     return (

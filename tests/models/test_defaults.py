@@ -64,10 +64,11 @@ def test_ranks_that_show_only_in_the_edges_direction_can_be_read(tmp_path, engin
 @pytest.mark.parametrize("engine", ENGINES, ids=["native", "spark"])
 def test_the_warm_start_is_longer_where_the_graph_has_longer_distances(tmp_path_factory, engine):
     changes = {"walk.per_node": 1, "walk.length": 4, "train.dim": 16} | engine
-    dense = nx.planted_partition_graph(30, 50, 0.5, 0.0005, seed=1)
+    dense = nx.planted_partition_graph(200, 20, 0.4, 0, seed=1)  # small groups, which long averaging would blur
+    dense.add_edges_from(nx.planted_partition_graph(20, 200, 0.02, 0.0001, seed=2).edges)  # into these larger ones
     sparse = nx.planted_partition_graph(30, 300, 0.012, 0.00003, seed=1)
     short, long = (embed(tmp_path_factory.mktemp("g"), g.edges, changes)[1]["warm_rounds"] for g in (dense, sparse))
-    assert short <= 6 and long >= 10
+    assert short <= 10 and long >= 14
 
 
 def test_a_given_length_of_warm_start_is_kept(tmp_path):
@@ -90,7 +91,7 @@ def test_hiding_the_probes_gives_the_graph_without_those_edges():
     assert found.cumulative == pytest.approx(expected.cumulative)
 
 
-@pytest.mark.parametrize(("changes", "length"), [({}, 40), ({"walk.per_node": 12_000}, 20), ({"walk.length": 7}, 7)])
+@pytest.mark.parametrize(("changes", "length"), [({}, 40), ({"walk.per_node": 15_000}, 20), ({"walk.length": 7}, 7)])
 def test_walks_are_as_long_as_the_graph_can_afford(tmp_path, changes, length):
     source = write_edges(tmp_path / "e.tsv", nx.karate_club_graph().edges)
     counts = walkvec.run(source, tmp_path / "out", changes, until="walk")["walk"].counts

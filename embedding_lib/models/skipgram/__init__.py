@@ -1,13 +1,13 @@
 """Skip-gram and CBOW on walks: which of the three engines trains, and what it needs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from embedding_lib.backends.sizing import block_bytes, count_parts
 from embedding_lib.kernels.padding import padded
 from embedding_lib.messages.progress import log
 from embedding_lib.models.entry import OPTIMISER_SETTINGS, Model, Training, driver_bytes
-from embedding_lib.models.skipgram.defaults import sized_for
 from embedding_lib.settings.sections import TrainSettings
 
 if TYPE_CHECKING:
@@ -89,6 +89,10 @@ def _spread(graph: "Stage", settings: "Settings", backend: "Backend") -> int | N
 
 
 def _fit(training: Training) -> "Fitted":
+    from embedding_lib.walks.lengths import sized_for
+
+    walked = training.graph.counts["nodes"] - training.stages["walk"].counts.get("leaves_left_out", 0)
+    training = replace(training, settings=sized_for(walked, training.settings))
     if training.blocks:
         from embedding_lib.models.skipgram.blocks.engine import fit_blocks
 
@@ -119,7 +123,6 @@ MODEL = Model(
     revision=3,
     stages=("walk",),
     memory_advice="Lower train.dim, set train.engine=spark",
-    sized_for=sized_for,
     implied=_implied,
     check=_check,
     spread=_spread,

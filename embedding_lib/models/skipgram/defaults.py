@@ -3,29 +3,16 @@
 import math
 from typing import TYPE_CHECKING
 
-from embedding_lib.settings.sections import SHORTEST_DEFAULT_WALK, WORD2VEC_RATE, WalkSettings
+from embedding_lib.settings.sections import WORD2VEC_RATE, WalkSettings
 
 if TYPE_CHECKING:
     from embedding_lib.settings.schema import Settings
 
 USUAL_ROUNDS = 16  # of the warm start: the most, and the number where a graph has too few edges to choose by
 
-_AFFORDABLE_TOKENS = 8_000_000  # about half a second of training
-_LONGEST_DEFAULT_WALK = 40
-_STEPS_PER_WINDOW = 4
 _LOCAL_RATE = 0.05
+_LEAST_NEIGHBOUR_WEIGHT = _LEAST_RATE_SHARE = 0.05  # where neighbours are not alike
 _LOWEST_RATE, _HIGHEST_RATE = 0.002, 0.06
-
-
-def sized_for(nodes: int, settings: "Settings") -> "Settings":
-    """A small graph gets the longer walks, and with them the wider window, that it can afford."""
-    if settings.walk.length is not None:
-        return settings
-    affordable = _AFFORDABLE_TOKENS // (max(1, nodes) * settings.walk.per_node)
-    length = min(max(affordable, SHORTEST_DEFAULT_WALK), _LONGEST_DEFAULT_WALK)
-    return settings.changed(
-        {"walk.length": length, "train.window": settings.train.window or length // _STEPS_PER_WINDOW}
-    )
 
 
 def locality(walk: WalkSettings) -> float:
@@ -48,7 +35,7 @@ def neighbour_weight(settings: "Settings", homophily: float) -> float:
     if settings.train.smoothing is not None:
         return 1
     bias = locality(settings.walk)
-    return max(homophily, bias) * (1 + min(bias, 0)) ** 2
+    return max(homophily, bias, _LEAST_NEIGHBOUR_WEIGHT) * (1 + min(bias, 0)) ** 2
 
 
 def first_rate(nodes: int, visits: int, settings: "Settings", homophily: float) -> float:
@@ -62,7 +49,7 @@ def first_rate(nodes: int, visits: int, settings: "Settings", homophily: float) 
     pairs_per_node = visits * train.passes * (train.chosen_window + 1) / nodes
     crowding = max(nodes / train.dim, 50) / 2000
     rate = 0.045 * (1000 / pairs_per_node) ** 0.5 * crowding**0.3
-    rate = min(max(rate, _LOWEST_RATE), _HIGHEST_RATE) * 0.1 ** (1 - homophily)
+    rate = min(max(rate, _LOWEST_RATE), _HIGHEST_RATE) * _LEAST_RATE_SHARE ** (1 - homophily)
     return float(rate * max(_LOCAL_RATE / rate, 1) ** max(locality(settings.walk), 0))
 
 

@@ -15,9 +15,10 @@ _CANDIDATES = 4 * _MOST
 _LEAST_DEGREE = 3  # at both ends, so that each can spare the edge
 _RIVALS = 100
 
-# Chance is an MRR of 0.052. It takes many probes on a dense graph to be sure that the score is no better.
-_NO_HOMOPHILY, _FULL_HOMOPHILY = 0.062, 0.078
-_SURE_PROBES, _SURE_DEGREE, _SURE_COLUMNS = 1000, 10, 16
+# Chance is an MRR of 0.052. It takes many probes on a dense graph to be sure that the score is hardly better.
+_NO_HOMOPHILY, _FULL_HOMOPHILY = 0.09, 0.11
+_SURE_PROBES, _SURE_DEGREE, _SURE_COLUMNS = 1000, 20, 16
+_BIPARTITE_COSINE = 0.1
 
 
 class Probes(NamedTuple):
@@ -38,8 +39,8 @@ def choose_probes(parts: Iterable[Csr], linked: int, columns: int) -> Probes | N
         inside = (targets >= part.first) & (targets < part.first + len(part.offsets) - 1)
         rows = targets[inside] - part.first
         degrees[inside] = part.offsets[rows + 1] - part.offsets[rows]
-    _, of_distinct_targets = np.unique(targets, return_index=True)  # so that no node loses more than two edges
-    usable = np.sort(of_distinct_targets[degrees[of_distinct_targets] >= _LEAST_DEGREE])
+    _, target_of, uses = np.unique(targets, return_inverse=True, return_counts=True)
+    usable = np.flatnonzero(degrees >= uses[target_of] + _LEAST_DEGREE - 1)
     usable = usable[: min(_MOST, arcs // 2 // _EDGES_PER_PROBE)]
     if len(usable) < _FEWEST:
         return None
@@ -68,18 +69,17 @@ def without_probes(part: Csr, probes: Probes) -> Csr:
     return Csr(offsets, np.delete(part.targets, edges), cumulative, part.first)
 
 
-def probe_score(around_sources: Floats, targets: Floats) -> float:
-    """The MRR of each probe's target among the other probes' targets, by cosine to the mean of its source's neighbours.
+def score_probes(probes: Probes, sources: Floats, around_sources: Floats, targets: Floats) -> tuple[float, float]:
+    """The MRR of each probe's target among the others, and the homophily that this shows.
 
-    Unlike the cosine between the two ends, this also works between the two sides of a bipartite graph.
+    A target scores its cosine to the mean of the source's neighbours, which also works in a bipartite graph.
+    Homophily is 1 where linked nodes are alike, as in most graphs, and 0 where a link says nothing of that.
     """
     cosines = to_unit_length(around_sources) @ to_unit_length(targets).T
     beaten_by = (cosines > cosines.diagonal()[:, None]).mean(axis=1) * _RIVALS
-    return float(np.mean(1 / (1 + beaten_by)))
-
-
-def homophily_of(score: float, probes: Probes) -> float:
-    """1 where linked nodes are alike, as in most graphs. 0 where a link says nothing of that, as between words."""
-    if not probes.is_sure:
-        return 1
-    return min(max((score - _NO_HOMOPHILY) / (_FULL_HOMOPHILY - _NO_HOMOPHILY), 0), 1)
+    mrr = float(np.mean(1 / (1 + beaten_by)))
+    # Only smoothing brings the two sides of a bipartite graph into one space.
+    is_bipartite = np.einsum("ij,ij->i", to_unit_length(sources), around_sources).mean() < _BIPARTITE_COSINE
+    if is_bipartite or not probes.is_sure:
+        return mrr, 1
+    return mrr, min(max((mrr - _NO_HOMOPHILY) / (_FULL_HOMOPHILY - _NO_HOMOPHILY), 0), 1)

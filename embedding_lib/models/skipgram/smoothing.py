@@ -13,15 +13,18 @@ from embedding_lib.settings.schema import Settings
 
 Balances = Callable[[range], Floats]  # for each node, from -1 if all of its edges leave it to 1 if all arrive
 
+_USUAL_ROUNDS = 2
+_EXTRA_LENGTH = 0.5  # unsmoothed vectors spread over more directions, so each column is smaller
 _DIRECTION_SHARE = 0.4  # of a vector's length, at a source or a sink
 
 
 def smooth(matrix: Matrix, settings: Settings, homophily: float) -> None:
     """A round mixes each vector with its neighbours' mean."""
-    rounds = 1 if settings.train.smoothing is None else settings.train.smoothing
+    rounds = _USUAL_ROUNDS if settings.train.smoothing is None else settings.train.smoothing
     weight = neighbour_weight(settings, homophily)
+    length = LENGTH * (1 + _EXTRA_LENGTH * (1 - homophily))
     for number in range(1, rounds + 1):
-        matrix.update(f"smooth-{number}", partial(_mix, weight=weight, length=LENGTH if number == rounds else 1))
+        matrix.update(f"smooth-{number}", partial(_mix, weight=weight, length=length if number == rounds else 1))
     if not rounds:
         matrix.update("mean", _halve)
 

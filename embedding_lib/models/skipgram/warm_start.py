@@ -16,14 +16,16 @@ from embedding_lib.kernels.lanes import new_matrix, width_of
 from embedding_lib.kernels.neighbours import add_noise, normalise
 from embedding_lib.models.skipgram.blockwise import Block, Matrix
 from embedding_lib.models.skipgram.defaults import most_rounds, outward_rounds
-from embedding_lib.models.skipgram.probes import Probes, choose_probes, homophily_of, probe_score
+from embedding_lib.models.skipgram.probes import Probes, choose_probes, score_probes
 from embedding_lib.models.updates import Earlier
 from embedding_lib.settings.schema import Settings
 
 _START_LENGTH = 1.5
 _NODES_PER_COLUMN = 8  # whitening more columns than this allows would make the rows orthogonal, and erase the graph
 _SAMPLE_ROWS_PER_COLUMN, _MOST_SAMPLE_FLOATS = 200, 1 << 24
-_LEAST_GAIN = 0.03  # of the probes' score, for two more rounds to be worth taking
+# Of the probes' score, for two more rounds to be taken. On a small graph they cost nothing and help classification,
+# so there it stops only when they do harm.
+_LEAST_GAIN, _LEAST_GAIN_IF_SMALL, _SMALL_GRAPH_ARCS = 0.03, -0.005, 1_000_000
 _ROWS_AT_ONCE = 1 << 13
 
 Whitening = list[Floats]  # a centre and a transform, or nothing
@@ -100,16 +102,18 @@ class _Rounds:
 
 
 def _take_useful_rounds(rounds: _Rounds, probes: Probes, most: int) -> float:
-    """Returns the graph's homophily. A score that is no better than chance cannot choose, so then all are taken."""
+    """Returns the graph's homophily. A score that is hardly better than chance cannot choose, so then all are taken."""
     rounds.matrix.hide(probes)
-    before = score = 0.0
-    while rounds.taken < most and (score >= before * (1 + _LEAST_GAIN) or homophily_of(score, probes) < 1):
+    is_small = sum(len(part.targets) for part in rounds.matrix.parts) < _SMALL_GRAPH_ARCS
+    least_gain = _LEAST_GAIN_IF_SMALL if is_small else _LEAST_GAIN
+    before, score, homophily = 0.0, 0.0, 1.0
+    while rounds.taken < most and (score >= before * (1 + least_gain) or homophily < 1):
         rounds.take_until(rounds.taken + 2)
         scoring = partial(_score, probes=probes, whitening=rounds.whitening)
         before = score
-        score = float(rounds.matrix.summarise(f"probes-{rounds.taken}", scoring)[0][0])
+        score, homophily = rounds.matrix.summarise(f"probes-{rounds.taken}", scoring)[0].tolist()
     rounds.matrix.hide(None)
-    return homophily_of(score, probes)
+    return homophily
 
 
 def _first_linked(parts: Iterable[Csr], columns: int) -> Longs:
@@ -145,10 +149,10 @@ def _score(block: Block, probes: Probes, whitening: Whitening) -> list[Floats]:
     targets = block.take(probes.targets)
     means = new_matrix(int(probes.sources[-1]) + 1, targets.shape[1])
     block.add_neighbours(means)
-    around_sources = means[probes.sources]
-    _whiten(around_sources, whitening)
-    _whiten(targets, whitening)
-    return [np.array([probe_score(around_sources, targets)], np.float32)]
+    sources, around_sources = block.rows()[probes.sources], means[probes.sources]
+    for rows in (sources, around_sources, targets):
+        _whiten(rows, whitening)
+    return [np.array(score_probes(probes, sources, around_sources, targets), np.float32)]
 
 
 def _whitening(block: Block, sample: Longs, columns: int) -> Whitening:
