@@ -57,8 +57,8 @@ class Job:
         return self._has_embeddings and run.has_sound_model()
 
     def run(self, until: str = "train") -> dict[str, Stage]:
-        if until == "train" and self._mend_embeddings() and self._repeats_older_version():
-            return self._published_stages()
+        if until == "train":
+            self._mend_embeddings()
         publishes = until == "train" and not self.is_finished("train")
         for step in self.recipe.steps:
             if step.name not in self.stages:
@@ -88,30 +88,13 @@ class Job:
                 return False
         return run.has_sound_model()
 
-    def _mend_embeddings(self) -> bool:
-        """Before anything else, so that the space is kept whatever becomes of this run. True if it wrote them."""
-        if self.published is None or self._has_embeddings:
-            return False
-        self._has_embeddings = restore_embeddings(self.published)
-        needs_them = continues_itself(self.settings.train, self.workspace) or self.previous is None
-        if not self._has_embeddings and self.settings.train.previous is not None and needs_them:
-            raise lost_space(self.workspace)
-        return self._has_embeddings
-
-    def _repeats_older_version(self) -> bool:
-        """Whether this is `walkvec train` on a run that differs only by the code that made it.
-
-        That command is the advice for damaged embeddings, so it must not go on to replace them with a new space.
-        """
-        run = self.published
-        assert run is not None
-        is_same_input = self.recipe.steps[0].stored_as == run.fingerprints["ingest"]
-        return is_same_input and run.settings == self.settings and run.recipe != self._afresh
-
-    def _published_stages(self) -> dict[str, Stage]:
-        assert self.published is not None
-        found = [self.workspace.finished(name, identity) for name, identity in self.published.fingerprints.items()]
-        return {stage.name: stage for stage in found if stage} | {"train": self.published.train}
+    def _mend_embeddings(self) -> None:
+        """Before anything else, so that the space is kept whatever becomes of this run."""
+        if self.published is not None and not self._has_embeddings:
+            self._has_embeddings = restore_embeddings(self.published)
+            needs_them = continues_itself(self.settings.train, self.workspace) or self.previous is None
+            if not self._has_embeddings and self.settings.train.previous is not None and needs_them:
+                raise lost_space(self.workspace)
 
     def _make(self, step: Step) -> None:
         self._clear_failed(step.name)
