@@ -211,7 +211,7 @@ def test_training_carries_on_without_the_input(seen, output):
     old, model = seen["outputs"].get(output, seen["outputs"]["fresh"]), record(output)["settings"]["train"]["model"]
     for file in Path().glob("*.tsv"):
         file.unlink()
-    walkvec.run(None, output, {"backend": "embedded"})
+    assert not walkvec.run(None, output, {"seed": 1, "backend": "embedded"})["train"].reused
     embeddings = walkvec.open_embeddings(output)
     assert dict(zip(embeddings.ids.to_pylist(), embeddings.titles.to_pylist(), strict=True)) == dict(
         zip(old["ids"], old["titles"], strict=True)
@@ -221,15 +221,22 @@ def test_training_carries_on_without_the_input(seen, output):
     assert share_nearest_in_own_group(output) > 0.7
 
 
+@pytest.mark.parametrize("output", RUNS)
+def test_training_with_nothing_changed_keeps_the_vectors(seen, output):
+    walkvec.run(None, output)
+    assert_holds(output, seen["outputs"][output])
+    assert states(output) == {"finished"}
+
+
 def test_training_an_update_again_stays_in_its_space(seen):
-    walkvec.run(None, "updated")
+    assert not walkvec.run(None, "updated", {"train.epochs": 2})["train"].reused
     assert median_cosine("updated", seen["outputs"]["updated"]) > 0.9
 
 
 def test_a_corpus_keeps_its_facts_and_its_pruning_when_it_is_carried_on(seen):
     facts, counts = corpus_facts("corpus"), record("corpus")["stages"]["graph"]["counts"]
     shutil.rmtree("sample")
-    graph = walkvec.run(None, "corpus")["graph"]
+    graph = walkvec.run(None, "corpus", {"seed": 1})["graph"]
     assert not graph.reused
     assert corpus_facts("corpus") == facts
     assert counts["dropped"] > 0
