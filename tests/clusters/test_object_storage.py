@@ -55,8 +55,13 @@ def test_a_corpus_goes_from_the_store_to_the_store_with_only_a_profile(store, pr
 @pytest.mark.parametrize(
     ("output", "environment", "code", "message"),
     [
-        ("s3://bucket/out", {"AWS_ENDPOINT_URL": "closed", "AWS_MAX_ATTEMPTS": "1"}, 1, "Cannot reach s3://bucket/out"),
-        ("s3://bucket/out", {"AWS_SECRET_ACCESS_KEY": "wrong"}, 2, "Cannot reach s3://bucket/out"),
+        (
+            "s3://bucket/out",
+            {"AWS_ENDPOINT_URL": "closed", "AWS_MAX_ATTEMPTS": "1"},
+            1,
+            "s3://bucket/out/run.json: Could not connect",
+        ),
+        ("s3://bucket/out", {"AWS_SECRET_ACCESS_KEY": "wrong"}, 2, "s3://bucket/out/run.json: Forbidden"),
         ("s3://bucket/out", {"AWS_ACCESS_KEY_ID": READER}, 2, "Cannot write to s3://bucket/out"),
         ("s3://bucket/out*", {}, 2, "cannot hold *"),
         (f"s3://{KEY}:{SECRET}@bucket/out", {}, 2, "Give credentials in the environment"),
