@@ -62,6 +62,12 @@ def show_plan(plan: "Plan") -> None:
     for key, value in flatten(plan.settings.model_dump(exclude_none=True)).items():
         print(f"{key} = {json.dumps(value)}")
     print()
+    if plan.first_edges:
+        edges = [
+            (source, target, "" if weight is None else f"{weight:g}") for source, target, weight in plan.first_edges
+        ]
+        show_table([("source", "target", "weight" if edges[0][2] else ""), *edges])
+        print()
     for name, reused in plan.reused.items():
         print(f"{name:<9}{'would be reused' if reused else 'would run'}")
     guess = "" if plan.nodes_known else " (a guess from the input's size, until the graph is built)"

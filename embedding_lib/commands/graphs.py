@@ -33,12 +33,12 @@ from embedding_lib.store.workspace import Workspace
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_COLLECTION_REVISION = 1
+_COLLECTION_REVISION = 2
 
 _LABELS_FILE, _COLLECTION_FILE = "labels.parquet", "collection.npz"
 _IDS = pa.schema([("id", pa.string())])
 _READING = (
-    *(f"input.{name}" for name in (*TableSettings.model_fields, "source", "target")),
+    *(f"input.{name}" for name in (*TableSettings.model_fields, "source", "target", "ids")),
     *("graphs.id", "graphs.node_labels", "labels"),
 )
 
@@ -55,7 +55,7 @@ def embed_graphs(
 
     Parameters
     ----------
-    input : a table of (graph, src, dst), or a collection in the TU format.
+    input : a table of (graph, src, dst), or a collection in the TU format, as a folder or a zip.
     output : a folder of its own.
     settings : changes such as {"graphs.method": "anonymous-walks"}.
     labels : a file of (graph, label), in place of any that the input has. diffpool trains on them.

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from embedding_lib.backends.choice import open_backend
 from embedding_lib.backends.protocol import Backend
-from embedding_lib.ingest.sources import open_source
+from embedding_lib.ingest.formats.format import Edge
+from embedding_lib.ingest.sources import Source, open_source
 from embedding_lib.messages.errors import SettingsError
 from embedding_lib.models.entry import check_installed
 from embedding_lib.models.registry import MODELS
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 StageName = Literal["ingest", "graph", "walk", "train"]
 
+_EDGES_SHOWN = 5
 _STAGE_BYTES_PER_EDGE, _STAGE_BYTES_PER_NODE = 32, 64  # of the ingest and graph stages, with short ids and titles
 
 
@@ -47,12 +49,14 @@ class Plan:
     training_bytes: int
     disk_bytes: int  # at most, for all stages and the embeddings
     free_disk_bytes: int | None  # None on an object store
+    first_edges: list[Edge]  # of an edge list, as (source, target, weight)
 
 
 class _Opened(NamedTuple):
     job: Job
     last_stage: str
     likely_size: tuple[int, int]  # nodes and edges
+    source: Source | None
 
 
 def run(
@@ -81,7 +85,7 @@ def run(
     >>> run("edges.csv", "out", {"train.dim": 32})["graph"].counts["nodes"]
     34
     """
-    with _open(input, output, settings, spark, until) as (job, last_stage, _):
+    with _open(input, output, settings, spark, until) as (job, last_stage, _, _):
         if job.settings.graph.needs_graphframes and until != "ingest" and not job.is_finished("graph"):
             job.backend.check_analytics()
         if until == "train":
@@ -101,12 +105,13 @@ def plan(
 
     Returns
     -------
-    The settings, the backend, which stages would be reused, and the memory and disk that the run needs.
+    The settings, the backend, which stages would be reused, the first edges, and the memory and disk needed.
 
     >>> plan("edges.csv", "out").reused
     {'ingest': True, 'graph': True, 'walk': False, 'train': False}
     """
-    with _open(input, output, settings, spark, until) as (job, last_stage, likely_size):
+    with _open(input, output, settings, spark, until) as (job, last_stage, likely_size, source):
+        first_edges = source.first_edges(_EDGES_SHOWN) if source else []
         names = list(job.fingerprints)
         reused = {name: job.is_finished(name) for name in names[: names.index(last_stage) + 1]}
     graph = _graph_of_same_input(job)
@@ -121,6 +126,7 @@ def plan(
         training_bytes=MODELS[chosen.train.model].memory(nodes, edges, chosen),
         disk_bytes=_disk_bytes(nodes, edges, chosen),
         free_disk_bytes=free_bytes(job.workspace.root),
+        first_edges=first_edges,
     )
 
 
@@ -136,9 +142,9 @@ def _open(
     settings = choose_settings(base, changes, used_by_run, _describe)
     analytics = settings.graph.needs_graphframes and until != "ingest"
     with open_backend(settings, workspace.root, spark=spark, source=input, analytics=analytics) as backend:
-        recipe, likely_size = _recipe(input, workspace, settings, backend)
+        recipe, likely_size, source = _recipe(input, workspace, settings, backend)
         last_stage = recipe.steps[-1].name if until == "walk" else until  # other models take other stages, or none
-        yield _Opened(Job(workspace, backend, with_link_gate(recipe)), last_stage, likely_size)
+        yield _Opened(Job(workspace, backend, with_link_gate(recipe)), last_stage, likely_size, source)
 
 
 def _describe(settings: Settings) -> str:
@@ -147,11 +153,11 @@ def _describe(settings: Settings) -> str:
 
 def _recipe(
     input: "Input | None", workspace: Workspace, settings: Settings, backend: Backend
-) -> tuple[Recipe, tuple[int, int]]:
+) -> tuple[Recipe, tuple[int, int], Source | None]:
     if input is not None:
         source = open_source(input, settings, backend, workspace.root)
         recipe = nodes_recipe(reading_step(source), source.name, settings, workspace.root)
-        return replace(recipe, shared_inputs=source.shared), source.likely_size
+        return replace(recipe, shared_inputs=source.shared), source.likely_size, source
     if settings.values(["input", "nodes"]) != workspace.settings.values(["input", "nodes"]):
         raise SettingsError(
             "The input.* settings differ from those that were ingested. Use `walkvec run INPUT OUTPUT`."
@@ -159,7 +165,7 @@ def _recipe(
     ingest = workspace.current("ingest")
     recipe = nodes_recipe(stored_step(ingest), workspace.record["input"], settings, workspace.root)
     recipe = replace(recipe, stored_as=finished_run(workspace, settings))
-    return recipe, (ingest.counts["edges"], ingest.counts["edges"])
+    return recipe, (ingest.counts["edges"], ingest.counts["edges"]), None
 
 
 def _graph_of_same_input(job: Job) -> Stage | None:

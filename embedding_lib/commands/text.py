@@ -31,7 +31,8 @@ from embedding_lib.store.workspace import Workspace
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_TEXTS_REVISION = _NGRAMS_REVISION = _TRAIN_REVISION = 1
+_TEXTS_REVISION = 2
+_NGRAMS_REVISION = _TRAIN_REVISION = 1
 
 _TEXTS = pa.schema([("id", pa.string()), ("words", pa.large_string())])
 _SIDE_FILES = dict.fromkeys(("ngrams.npz", "vocabulary.parquet", "rows.parquet"), "ngrams")

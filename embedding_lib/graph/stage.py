@@ -12,7 +12,8 @@ from embedding_lib.store.manifests import SCRATCH, Counts, Stage
 from embedding_lib.store.tables import EDGES, NODES, RAW_EDGES, open_parquet, parquet_files, write_parquet
 
 _SURVEY = """
-    SELECT count(weight), count(CASE WHEN src = dst THEN 1 END), count(CASE WHEN src <> dst AND weight = 0 THEN 1 END)
+    SELECT count(*), count(weight), count(CASE WHEN src = dst THEN 1 END),
+        count(CASE WHEN src <> dst AND weight = 0 THEN 1 END)
     FROM {edges}
 """
 
@@ -33,7 +34,7 @@ def build_graph(
     """
     with backend.queries(folder / SCRATCH) as queries:
         listed = queries.read(ingest.location / "edges", RAW_EDGES)
-        weights, self_loops, zero_weights = queries.collect(queries.sql(_SURVEY, edges=listed))[0]
+        rows, weights, self_loops, zero_weights = queries.collect(queries.sql(_SURVEY, edges=listed))[0]
         mentions = _mentions(queries, listed, ingest.location / "nodes", nodes_query)
         counts = {"nodes": queries.write_numbered(mentions, folder / "nodes")}
         nodes = queries.read(folder / "nodes", NODES)
@@ -50,7 +51,9 @@ def build_graph(
     if not counts["edges"]:
         cause = "pruning removed them all" if counts["dropped"] else "each one is a self-loop or weighs 0"
         raise InputError(f"No edge is left to walk: {cause}.")
-    return counts | {"self_loops": self_loops, "zero_weights": zero_weights}
+    counts |= {"self_loops": self_loops, "zero_weights": zero_weights}
+    accounted = sum(count for name, count in counts.items() if name != "nodes")
+    return counts | {"repeats": rows - accounted}
 
 
 def _mentions(queries: Queries, edges: Table, listed_folder: Location, nodes_query: str) -> Table:

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from embedding_lib.ingest.labels import match_nodes
-from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
+from embedding_lib.ingest.labels import among, match_nodes
+from embedding_lib.ingest.tabular.columns import ID_NAMES, Column, TableSpec
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.messages.errors import InputError, LimitError
 from embedding_lib.settings.sections import FeatureSettings
@@ -36,18 +36,18 @@ def read_features(url: str, settings: FeatureSettings, ids: pa.ChunkedArray) -> 
         ),
     )
     pieces = []
-    for block in read_table(url, columns, settings, "features."):
+    for block in read_table(url, TableSpec(columns, settings, "features", among(ids))):
         values = block.numbers("value") if "value" in block.columns else np.ones(len(block), np.float32)
         pieces.append(pa.table({"node": block.ids("node"), "feature": block.ids("feature"), "value": values}))
     table, _ = match_nodes(url, pa.concat_tables(pieces), ids)
     names = table["feature"].unique().sort()
     if len(names) > MOST_FEATURES:
         raise LimitError(f"{url} has {len(names):,} features; the limit is {MOST_FEATURES:,}. Check features.feature.")
-    cells = table.group_by(["node", "row", "feature"], use_threads=False).aggregate(
-        [("value", "min"), ("value", "max")]
-    )
+    cells = table.group_by(["row", "feature"], use_threads=False).aggregate([("value", "min"), ("value", "max")])
     if len(twice := cells.filter(pc.not_equal(cells["value_min"], cells["value_max"]))):
-        raise InputError(f'{url}: node "{twice["node"][0]}" has two values for the feature "{twice["feature"][0]}".')
+        raise InputError(
+            f'{url}: node "{ids[twice["row"][0].as_py()]}" has two values for the feature "{twice["feature"][0]}".'
+        )
     places = cells["row"].to_numpy(), pc.index_in(cells["feature"], names).to_numpy()
     matrix = csr_array((cells["value_max"].to_numpy(), places), (len(ids), len(names)))
     matrix.eliminate_zeros()

@@ -1,6 +1,9 @@
-"""Reading a collection of graphs: an edge table with a column for the graph, or a folder in the TU format."""
+"""Reading a collection of graphs: an edge table with a column for the graph, or a folder or zip in the TU format."""
 
 import re
+import shutil
+import tempfile
+import zipfile
 from collections.abc import Iterator
 from typing import NamedTuple, NoReturn
 
@@ -9,14 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from embedding_lib.ingest.blocks import Block
+from embedding_lib.ingest.edge_columns import edge_columns
+from embedding_lib.ingest.ids import as_whole_numbers, first_among, float_spellings, two_spellings
 from embedding_lib.ingest.labels import LABEL_NAMES
-from embedding_lib.ingest.tabular.blocks import Block
-from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column, edge_columns
+from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column, TableSpec
 from embedding_lib.ingest.tabular.reader import data_files, read_table
+from embedding_lib.ingest.text_files import undamaged
 from embedding_lib.messages.errors import InputError, SettingsError
 from embedding_lib.settings.schema import Settings
 from embedding_lib.settings.sections import TableSettings
-from embedding_lib.store.locations import File
+from embedding_lib.store.locations import File, Location
 
 _TU_FILE = re.compile(r"(.*)_(A|graph_indicator|graph_labels|node_labels)\.txt(\.gz|\.bz2|\.xz)?")
 _MOST_GRAPHS = 100_000_000
@@ -35,6 +41,8 @@ class NamedGraphs(NamedTuple):
 
 def read_collection(url: str, files: list[File], settings: Settings) -> NamedGraphs:
     """The graphs in `files`, which are the files of the INPUT `url`."""
+    if len(files) == 1 and files[0].name.lower().endswith(".zip"):
+        return _read_zip(url, files[0].location, settings)
     tu_files: dict[str, dict[str, File]] = {}
     for file in data_files(files):
         if found := _TU_FILE.fullmatch(file.name):
@@ -49,6 +57,22 @@ def read_collection(url: str, files: list[File], settings: Settings) -> NamedGra
     if any("A" in parts for parts in tu_files.values()):
         raise InputError(f"{url} has no _graph_indicator.txt. For the TU format, give the folder with all its files.")
     return _read_edge_table(url, files, settings)
+
+
+def _read_zip(url: str, archive: Location, settings: Settings) -> NamedGraphs:
+    with tempfile.TemporaryDirectory(prefix="walkvec-") as temporary:
+        folder = Location.at(temporary)
+        with undamaged(archive), archive.open() as stream, zipfile.ZipFile(stream) as zipped:
+            for member in zipped.namelist():
+                if _TU_FILE.fullmatch(name := re.split(r"[/\\:]", member)[-1]) and not name.startswith("."):
+                    with zipped.open(member) as source, (folder / name).create() as target:
+                        shutil.copyfileobj(source, target)
+        if not (files := folder.files()):
+            raise InputError(f"{url} holds no collection in the TU format. For an edge table, unpack it.")
+        try:
+            return read_collection(url, files, settings)
+        except InputError as error:
+            raise InputError(str(error).replace(folder.url, archive.url)) from None
 
 
 class _Numbering:
@@ -90,12 +114,13 @@ def _read_edge_table(url: str, files: list[File], settings: Settings) -> NamedGr
     source, target, _ = edge_columns(settings.input)
     rows = pa.concat_tables(
         pa.table({"graph": block.ids("graph"), "src": block.optional("source"), "dst": block.optional("target")})
-        for block in read_table(url, (graph, source, target), settings.input, "input.", files)
+        for block in read_table(url, TableSpec((graph, source, target), settings.input), files)
     )
-    mentions = [pa.table({"graph": rows["graph"], "node": rows[end]}) for end in ("src", "dst")]
     label_url = settings.graphs.node_labels
-    if label_url:
-        labelled = _read_node_labels(label_url, settings.input)
+    labelled = _read_node_labels(label_url, settings.input) if label_url else None
+    rows, labelled = _with_one_spelling(rows, labelled, settings.input.ids)
+    mentions = [pa.table({"graph": rows["graph"], "node": rows[end]}) for end in ("src", "dst")]
+    if labelled is not None:
         mentions.append(labelled.select(["graph", "node"]))
     numbering = _Numbering(pa.concat_tables(mentions))
     edges = rows.drop_null()
@@ -109,10 +134,28 @@ def _read_edge_table(url: str, files: list[File], settings: Settings) -> NamedGr
     )
 
 
+def _with_one_spelling(rows: pa.Table, labelled: pa.Table | None, ids: str | None) -> list[pa.Table]:
+    """Both tables under the setting input.ids. Without it, "12" beside "12.0" is a stop."""
+    tables = [rows, labelled]
+    for names in (("graph",), ("src", "dst", "node")) if ids is None else ():
+        columns = [
+            table[name].combine_chunks() for table in tables if table for name in names if name in table.schema.names
+        ]
+        spelled = {plain: cell for cells in columns for cell, plain in float_spellings(cells).items()}
+        if spelled and (plain := first_among(columns, spelled)):
+            raise two_spellings(plain, spelled[plain])
+    if ids != "numbers":
+        return tables
+    return [
+        table and pa.table({name: as_whole_numbers(table[name].combine_chunks()) for name in table.schema.names})
+        for table in tables
+    ]
+
+
 def _read_node_labels(url: str, settings: TableSettings) -> pa.Table:
     roles = {"graph": GRAPH_NAMES, "node": ID_NAMES, "label": LABEL_NAMES}
-    columns = [Column(role, names, setting=f'a header as "{role}"') for role, names in roles.items()]
-    blocks = read_table(url, columns, settings, "input.")
+    columns = [Column(role, names) for role, names in roles.items()]
+    blocks = read_table(url, TableSpec(columns, settings))
     return pa.concat_tables(pa.table({role: block.ids(role) for role in roles}) for block in blocks)
 
 
@@ -155,7 +198,7 @@ def _read_tu(url: str, files: dict[str, File]) -> NamedGraphs:
 
 def _tu_blocks(file: File, *roles: str) -> Iterator[Block]:
     columns = [Column(role, (), True, "the file", place) for place, role in enumerate(roles, 1)]
-    return read_table(file.location.url, columns, TableSettings(header=False), "input.", [file])
+    return read_table(file.location.url, TableSpec(columns, TableSettings(header=False)), [file])
 
 
 def _tu_edges(file: File, owners: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

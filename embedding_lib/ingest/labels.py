@@ -1,6 +1,6 @@
 """Label and split files, matched to a run's nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column
+from embedding_lib.ingest.ids import as_whole_numbers, find_ids
+from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column, TableSpec
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.messages.errors import InputError, LimitError
 from embedding_lib.messages.progress import log
@@ -40,9 +41,13 @@ class NodeLabels:
     names: Sequence[str] = ()  # of the columns
 
 
+def among(ids: pa.ChunkedArray) -> Callable[[str], bool]:
+    return lambda cell: not find_ids(pa.chunked_array([[cell]]), ids).null_count
+
+
 def match_nodes(url: str, table: pa.Table, ids: pa.ChunkedArray) -> tuple[pa.Table, int]:
     """The rows whose `node` is among `ids`, with its `row` there, and how many nodes are not. Most must be."""
-    table = table.append_column("row", pc.index_in(table["node"], ids))
+    table = table.append_column("row", find_ids(table["node"], ids))
     unknown, known = table.filter(table["row"].is_null())["node"].unique(), table.filter(table["row"].is_valid())
     if len(unknown) > (found := len(known["row"].unique())):
         total = len(unknown) + found
@@ -67,15 +72,25 @@ def read_memberships(
         Column("node", (*ID_NAMES, *GRAPH_NAMES), True, "labels.node", settings.node),
         Column("label", LABEL_NAMES, True, "labels.label", settings.label),
     )
-    blocks = read_table(url, columns, settings, "labels.")
+    advice = "Give one row for each label of a node."
+    blocks = read_table(url, TableSpec(columns, settings, "labels", among(ids), wide_rows=advice))
     table = pa.concat_tables(
         pa.table({"node": block.ids("node"), "label": block.optional("label")}) for block in blocks
     )
-    table = table.drop_null()
+    table = table.set_column(1, "label", _classes(table["label"].combine_chunks())).drop_null()
     known, unknown = match_nodes(url, table, ids)
     if not (names := table["label"].unique().sort()):
         raise InputError(f"{url} gives no node a label.")
     return known["row"].to_numpy(), pc.index_in(known["label"], names).to_numpy(), names, unknown
+
+
+def _classes(labels: pa.Array) -> pa.Array:
+    """Among numbers, "NA" and "nan" are no label. 1 and 1.0 are one class."""
+    names = labels.unique().drop_null()
+    words = names.filter(pc.invert(pc.match_substring_regex(names, r"^-?\d[\d.e+-]*$")))
+    if len(words) < len(names) and set(words.to_pylist()) <= {"NA", "nan", "NaN"}:
+        labels = pc.if_else(pc.is_in(labels, words), None, labels)
+    return as_whole_numbers(labels) if len(as_whole_numbers(names).unique()) < len(names) else labels
 
 
 def read_labels(url: str, settings: LabelSettings, ids: pa.ChunkedArray) -> NodeLabels:
@@ -102,13 +117,11 @@ def single_classes(url: str, labels: NodeLabels, ids: pa.ChunkedArray) -> NDArra
 
 def read_split(url: str, labelled: pa.ChunkedArray, settings: LabelSettings) -> Split:
     """Which of the labelled ids to train, validate and test on, from a file of (node, split)."""
-    columns = (
-        Column("node", ID_NAMES, setting='a header as "node"'),
-        Column("split", ("split", "set", "part", "fold"), setting='a header as "split"'),
-    )
+    columns = Column("node", ID_NAMES), Column("split", ("split", "set", "part", "fold"))
     members: dict[str, set[str]] = {part: set() for part in Split._fields}
-    for block in read_table(url, columns, settings, "labels."):
-        for row, (node, part) in enumerate(zip(block.ids("node").to_pylist(), block.texts("split"), strict=True)):
+    for block in read_table(url, TableSpec(columns, settings, "labels", among(labelled))):
+        parts = block.optional("split").fill_null("").to_pylist()
+        for row, (node, part) in enumerate(zip(block.ids("node").to_pylist(), parts, strict=True)):
             if part.lower() in _PARTS:
                 members[_PARTS[part.lower()]].add(node)
             elif part and part.lower() not in _UNUSED_PARTS:
@@ -116,7 +129,8 @@ def read_split(url: str, labelled: pa.ChunkedArray, settings: LabelSettings) -> 
     for one, other in combinations(members, 2):
         if both := members[one] & members[other]:
             raise InputError(f'{url}: node "{min(both)}" is in both {one} and {other}.')
-    split = Split(*(np.flatnonzero(pc.is_in(labelled, pa.array(nodes, pa.string()))) for nodes in members.values()))
+    found = (find_ids(pa.chunked_array([list(nodes)], pa.string()), labelled) for nodes in members.values())
+    split = Split(*(np.unique(rows.drop_null()).astype(np.int64) for rows in found))
     if not len(split.train) or not len(split.test):
         raise InputError(f"{url} puts no labelled node of the graph in {'test' if len(split.train) else 'train'}.")
     return split

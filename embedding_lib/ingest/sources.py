@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from embedding_lib.backends.choice import is_spark_input
 from embedding_lib.backends.protocol import Backend
 from embedding_lib.ingest.edge_lists import ingest_nodes
-from embedding_lib.ingest.formats.format import Format, Reading
+from embedding_lib.ingest.formats.format import Edge, Format, Reading
 from embedding_lib.ingest.formats.registry import FORMATS
 from embedding_lib.ingest.tabular.reader import data_files
 from embedding_lib.messages.errors import InputError, SettingsError
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     Input: TypeAlias = str | os.PathLike[str] | DataFrame | GraphFrame
 
-_TABLE_SETTINGS = ("source", "target", "weight", "cost", "nodes")
+_TABLE_SETTINGS = ("source", "target", "weight", "cost", "ids", "nodes")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Source:
     ingest: Callable[[Location], Counts]
     name: str | None = None  # the same from night to night, whatever the content
     shared: tuple[Location, ...] = ()  # a file that the executors must be able to read
+    first_edges: Callable[[int], list[Edge]] = lambda _: []  # of an edge list, as they will be read
 
 
 def open_source(given: "Input", settings: Settings, backend: Backend, output: Location) -> Source:
@@ -81,7 +82,9 @@ def _open_table(given: "Input", node_files: list[File], settings: Settings, back
     from embedding_lib.ingest.dataframes import open_frames
 
     content, read = open_frames(given, settings, backend)
-    return Source(_fingerprint(content, node_files, settings), (0, 0), partial(_ingest, name, read, settings), name)
+    return Source(
+        _fingerprint(content, node_files, settings), (0, 0), partial(_ingest, name, read, settings, backend), name
+    )
 
 
 def _open_files(name: str, node_files: list[File], settings: Settings, backend: Backend, output: Location) -> Source:
@@ -102,14 +105,17 @@ def _open_files(name: str, node_files: list[File], settings: Settings, backend: 
     return Source(
         _fingerprint(_versions(files), node_files, settings),
         format.likely_size(files),
-        partial(_ingest, name, read, settings),
+        partial(_ingest, name, read, settings, backend),
         Location.at(name).url,
         tuple(shared[:1]),
+        partial(format.first_edges, files, settings.input),
     )
 
 
 def _refuse_unused(settings: InputSettings, format_name: str, used: tuple[str, ...]) -> None:
     defaults = InputSettings().model_dump()
+    if settings.nodes:  # its ids are compared with those of any format
+        used = (*used, "ids")
     for name, value in settings.model_dump(exclude={"format", *used}).items():
         if value != defaults[name]:
             raise SettingsError(
@@ -117,12 +123,14 @@ def _refuse_unused(settings: InputSettings, format_name: str, used: tuple[str, .
             )
 
 
-def _ingest(name: str, read: Callable[[Location], Counts], settings: Settings, folder: Location) -> Counts:
+def _ingest(
+    name: str, read: Callable[[Location], Counts], settings: Settings, backend: Backend, folder: Location
+) -> Counts:
     counts = read(folder)
     if not counts["edges"]:
         raise InputError(f"{name} holds no edges.")
     if settings.input.nodes:
-        counts["listed_nodes"] = ingest_nodes(settings.input.nodes, settings.nodes, folder)
+        counts["listed_nodes"] = ingest_nodes(backend, settings.input.nodes, settings.nodes, settings.input.ids, folder)
     return counts
 
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from embedding_lib.ingest.tabular.columns import ID_NAMES, Column
+from embedding_lib.ingest.tabular.columns import ID_NAMES, Column, TableSpec
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.sections import TextSettings
@@ -34,7 +34,7 @@ def read_texts(url: str, settings: TextSettings, files: list[File] | None = None
         update={key: value for key, value in defaults.items() if getattr(settings, key) is None}
     )
     pieces, rows = [], 0
-    for block in read_table(url, columns, settings, "text.", files):
+    for block in read_table(url, TableSpec(columns, settings, "text"), files):
         if not (found := [block.optional(column.role) for column in texts if column.role in block.columns]):
             raise InputError(f"{url} has no column called {', '.join(_USUAL)}. Name its text in text.columns.")
         ids = (

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from embedding_lib.ingest.edge_lists import write_edges
-from embedding_lib.ingest.tabular.blocks import Block
+from embedding_lib.ingest.blocks import Block
+from embedding_lib.ingest.edge_lists import Part
 from embedding_lib.messages.errors import InputError, LimitError
 from embedding_lib.settings.sections import InputSettings
 from embedding_lib.store.locations import Location
@@ -38,7 +38,9 @@ def write_graph(graph: WholeGraph, settings: InputSettings, folder: Location) ->
             yield Block(graph.file.url, cells, np.arange(first, end) + 1, graph.unit)
 
     write_parquet(folder / "nodes" / "part-00000.parquet", RAW_NODES, [graph.nodes])
-    return {"edges": write_edges(blocks(), 0, folder)}
+    part = Part(folder, 0, ids="text")
+    part.write_edges(blocks())
+    return {"edges": part.tally["edges"]}
 
 
 def check_shape(file: Location, shape: tuple[int, ...]) -> None:

@@ -16,6 +16,9 @@ REMOVED: dict[str, Any] = {
     "bert.tolerance": None,
     "bert.pretraining": "both",
     "text.matrix": "csr",
+    "nodes.decimal": None,
+    "labels.decimal": None,
+    "text.decimal": None,
     "graphs.confidence": 0.01,
 }
 

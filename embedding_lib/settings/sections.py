@@ -1,6 +1,7 @@
 """The settings that belong to no one model, with their defaults and ranges. docs/settings.md explains them."""
 
 import codecs
+import re
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -27,16 +28,16 @@ class TableSettings(Section):
     delimiter: str | None = None
     header: bool | None = None
     comments: str | None = None
-    decimal: Literal[".", ","] | None = None
+    skip: int = Field(default=0, ge=0, le=1_000_000)
     quotes: bool = True
     encoding: str = "utf-8-sig"
 
     @field_validator("delimiter")
     @classmethod
-    def _one_character(cls, given: str | None) -> str | None:
+    def _named_delimiter(cls, given: str | None) -> str | None:
         delimiter = given and _DELIMITER_NAMES.get(given, given)
-        if delimiter is not None and len(delimiter) != 1:
-            raise ValueError("must be one character, or tab, comma, semicolon or space")
+        if delimiter is not None and (not delimiter or re.search('["\r\n]', delimiter)):
+            raise ValueError("must be characters other than a quote or a line break, or tab, comma, semicolon or space")
         return delimiter
 
     @field_validator("encoding")
@@ -55,6 +56,8 @@ class InputSettings(TableSettings):
     target: ColumnChoice = None
     weight: ColumnChoice = None
     cost: ColumnChoice = None
+    decimal: Literal[".", ","] | None = None
+    ids: Literal["text", "numbers"] | None = None
     nodes: str | None = None
     variable: str | None = None
     max_skipped: float = Field(default=0.0, ge=0, le=1)
@@ -81,6 +84,7 @@ class FeatureSettings(TableSettings):
     node: ColumnChoice = None
     feature: ColumnChoice = None
     value: ColumnChoice = None
+    decimal: Literal[".", ","] | None = None
 
 
 class TextSettings(TableSettings):

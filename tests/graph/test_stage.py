@@ -35,7 +35,7 @@ def test_repeats_and_both_directions_are_one_edge_and_every_node_stays(build):
     assert list(named_edges(graph).values()) == [1, 1]
     assert ("c", "b") in named_edges(graph)
     assert sorted(node["id"] for node in rows(graph.location / "nodes")) == ["a", "b", "c", "z"]
-    assert graph.counts == {"nodes": 4, "edges": 2, "dropped": 0, "self_loops": 1, "zero_weights": 0}
+    assert graph.counts == {"nodes": 4, "edges": 2, "dropped": 0, "self_loops": 1, "zero_weights": 0, "repeats": 2}
 
 
 def test_weights_add_within_a_direction_and_the_larger_direction_counts(build):

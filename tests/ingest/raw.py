@@ -21,9 +21,10 @@ class Raw(NamedTuple):
         return {node[0]: node[1] for node in self.nodes}
 
 
-def ingest(given, spark=None, **input_settings):
+def ingest(given, spark=None, node_settings=(), **input_settings):
     """The raw tables, sorted. The backend is the embedded one unless a session is given."""
-    settings = Settings().changed({"backend": "spark" if spark else "embedded", "input": input_settings})
+    backend_name = "spark" if spark else "embedded"
+    settings = Settings().changed({"backend": backend_name, "input": input_settings, "nodes": dict(node_settings)})
     with tempfile.TemporaryDirectory() as temporary:
         folder = Location.at(temporary)
         with open_backend(settings, folder, spark=spark, source=given) as backend:

@@ -10,9 +10,11 @@ import pytest
 import scipy.io
 
 import embedding_lib as walkvec
+from embedding_lib.cli.printing import show_plan
 from embedding_lib.ingest import sources
 from embedding_lib.ingest.formats.format import Format, with_suffix
 from embedding_lib.ingest.tabular import reader
+from embedding_lib.ingest.tabular.pieces import Piece
 from embedding_lib.ingest.whole_files import from_matrix, write_graph
 from embedding_lib.messages.errors import InputError, LimitError, SettingsError
 from tests.ingest.raw import ingest
@@ -64,6 +66,81 @@ def test_graphml_brings_titles_and_weights(tmp_path):
     assert ingest(tmp_path / "g.graphml", cost="km").edges == [("a", "b", 0.25)]
 
 
+@pytest.mark.parametrize(("name", "write"), [("g.gml", nx.write_gml), ("g.gexf", nx.write_gexf)])
+def test_gml_and_gexf_bring_weights_and_lone_nodes(tmp_path, name, write):
+    graph = nx.DiGraph([("a", "b", {"weight": 3.0})])
+    graph.add_node("c")
+    write(graph, tmp_path / name)
+    raw = ingest(tmp_path / name)
+    assert (raw.edges, list(raw.titles)) == ([("a", "b", 3.0)], ["a", "b", "c"])
+
+
+def test_pajek_nodes_are_numbers_and_may_share_a_label(tmp_path):
+    (tmp_path / "g.net").write_text('*Vertices 4\n1 "Lee, A"\n2 "Lee, A"\n*Arcs\n1 2 5\n*Edges\n2 3 2\n')
+    assert edges_and_titles(tmp_path / "g.net") == (
+        [("1", "2", 5.0), ("2", "3", 2.0), ("3", "2", 2.0)],
+        {"1": "Lee, A", "2": "Lee, A", "3": None, "4": None},
+    )
+    (tmp_path / "g.net").write_text("1 2\n")
+    assert ingest(tmp_path / "g.net").edges == [("1", "2", None)]
+
+
+def test_sif_has_several_targets_on_a_line_and_lone_nodes(tmp_path):
+    (tmp_path / "g.sif").write_text("a pp b c\nd\n")
+    assert edges_and_titles(tmp_path / "g.sif") == ([("a", "b", None), ("a", "c", None)], {"d": None})
+    (tmp_path / "g.sif").write_text("a 1\tpp\tb 2\nc\nd\n")
+    assert edges_and_titles(tmp_path / "g.sif") == ([("a 1", "b 2", None)], {"c": None, "d": None})
+
+
+def test_a_sparse_matrix_of_scipy(tmp_path):
+    scipy.sparse.save_npz(tmp_path / "g.npz", scipy.sparse.csr_array([[0, 2.5], [0, 0]]))
+    assert ingest(tmp_path / "g.npz").edges == [("0", "1", 2.5)]
+
+
+def test_a_bad_row_is_located_from_its_own_piece(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "PIECE_BYTES", 64)
+    spans, blocks = [], Piece.blocks
+    monkeypatch.setattr(Piece, "blocks", lambda piece, *rest: spans.append(piece.span) or blocks(piece, *rest))
+    lines = [
+        "Links",
+        "",
+        "src,dst",
+        *(f'"n\n{n % 2}",m{n}' if n == 2 else f"n{n},m{n}" for n in range(40)),
+        "# x",
+        "n0,",
+    ]
+    (tmp_path / "e.csv").write_text("\n".join(lines))
+    with pytest.raises(InputError, match="line 46: the target is empty"):
+        ingest(tmp_path / "e.csv")
+    assert sorted(spans) == [(start, start + 64) for start in range(0, (tmp_path / "e.csv").stat().st_size, 64)]
+
+
+def test_every_line_is_an_edge_or_is_counted(tmp_path):
+    lines = [
+        "Links",
+        "src,dst,weight",
+        "a,b,1",
+        "b,a,2",
+        "# note",
+        "src,dst,weight",
+        "b,b,1",
+        "b,c,0",
+        "c,d,1",
+        "c,d,1",
+    ]
+    (tmp_path / "e.csv").write_text("\n".join(lines))
+    stages = walkvec.run(tmp_path / "e.csv", tmp_path / "out", EMBEDDED, until="graph")
+    assert stages["ingest"].counts == {"edges": 6, "heading_lines": 2, "comment_lines": 1, "repeated_headers": 1}
+    graph = stages["graph"].counts
+    assert [graph[name] for name in ("edges", "self_loops", "zero_weights", "repeats")] == [2, 1, 1, 2]
+
+
+def test_a_dry_run_shows_the_first_edges(tmp_path, capsys):
+    (tmp_path / "e.csv").write_text("to;from;weight\nbob;ann;1,5\n")
+    show_plan(walkvec.plan(tmp_path / "e.csv", tmp_path / "out", EMBEDDED))
+    assert "source  target  weight\nann     bob     1.5\n" in capsys.readouterr().out
+
+
 def test_a_node_file_brings_titles_and_lone_nodes(tmp_path):
     (tmp_path / "e.txt").write_text("a b\n")
     (tmp_path / "n.csv").write_text('Title;year;ID\n"One;\ntwo";1999;a\n;2000;z\n')
@@ -103,6 +180,11 @@ def test_hashtags_are_not_silently_taken_for_comments(tmp_path):
         ("e.parquet", "a,b\n", "not Parquet"),
         ("e.mat", "a,b\n", "not a MATLAB file"),
         ("e.graphml", "<graphml", "not valid GraphML"),
+        ("e.gexf", "<gexf", "not valid GEXF"),
+        ("e.gml", "graph [ node", "not valid GML"),
+        ("e.net", "*Vertices 2\n*Edges\n1 3\n", "not valid Pajek"),
+        ("e.npz", "a,b\n", "not a sparse matrix"),
+        ("e.sif", "a pp b\nc pp\n", "line 2: a node and a relation, but no target"),
         ("e.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 2 1\n", "Matrix Market"),
         ("e.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 1\n1 2 1\n", "square"),
         ("e.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 -1\n", "entry 1.*negative"),

@@ -11,18 +11,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embedding_lib.ingest.edge_lists import edge_batch, ingest_nodes, plan_edge_list
-from embedding_lib.ingest.tabular import reader, records
+from embedding_lib.ingest.edge_columns import edge_spec
+from embedding_lib.ingest.edge_lists import edge_batch
+from embedding_lib.ingest.tabular import cells, reader
 from embedding_lib.messages.errors import InputError
-from embedding_lib.settings.sections import InputSettings, NodeSettings
+from embedding_lib.settings.sections import InputSettings
 from embedding_lib.store.locations import Location
+from tests.ingest.raw import ingest
 
 CLEAN = [("a", "b", None), ("b", "c", None), ("c", "d", None)]
 WEIGHTED = [("a", "b", 1.5), ("b", "c", 1000.0), ("c", "d", 2.0)]
 
 
 def read_path(path, **settings):
-    pieces = plan_edge_list(reader.data_files(Location.at(path).files()), InputSettings(**settings))
+    layouts = reader.find_layouts(reader.data_files(Location.at(path).files()), edge_spec(InputSettings(**settings)))
+    pieces = [piece for each in layouts for piece in reader.cut(each.whole, each.whole.source.files()[0].size)]
     return [
         tuple(row.values()) for piece in pieces for block in piece.blocks() for row in edge_batch(block).to_pylist()
     ]
@@ -59,7 +62,6 @@ def read(tmp_path):
         "note,Target ID,year,source_id\nx,b,1,a\n,c,2,b\nz,d,,c\n",
         "src,dst,tags\na,b,x; y\nb,c,x; y\nc,d,y; z\n",
         ",src,dst\n0,a,b\n1,b,c\n2,c,d\n",
-        "person,friend\na,b\nb,c\nc,d\n",
         "node_1,node_2\na,b\nb,c\nc,d\n",
         "src,dst\na,b\n\ufeffsrc,dst\nb,c\nc,d\n",
     ],
@@ -126,7 +128,7 @@ def test_the_log_says_what_was_taken(read, caplog):
         ("source,target\n#ai,ann\nann,bob\n", 'line 2: "#ai" may be an id.*input.comments'),
         ("user,item,start,end\nann,x,10,20\n", "input.source"),
         ("a,b\n#N/A,c\n", "line 2: the source is #N/A"),
-        ("My graph\n1\t2\n2\t3\n", 'line 1: "My graph" is one cell'),
+        (",2\n2,3\n3,4\n", "line 1: the source is empty"),
         ("a,b\nb,c\nc,\n", "line 3: the target is empty"),
         ("a,b\nb,c\nlonely\n", 'line 3: "lonely" is one cell'),
         ("src,dst\na,b\nSmith, J,c\n", "line 3: 3 cells"),
@@ -134,7 +136,7 @@ def test_the_log_says_what_was_taken(read, caplog):
         ("a;b;1,500\nb;c;2\n", "line 1.*input.decimal"),
         ("a b 1,5\nb c 2,5\n", "input.delimiter"),
         ("foo,bar\n1,2\n2,3\n", "input.header"),
-        ("1 2 3 4\n5 6 7 8\n", "input.source, input.target, input.weight"),
+        ("1 2 3 4\n5 6 7 8\n", "input.source=1 --set input.target=2 --set input.weight=3"),
         ("user,item,rating\n1,2,3\n", "user, item, rating.*input.source"),
         ("é,b\n".encode("cp1252"), "not UTF-8.*input.encoding"),
         ("a,b\n".encode("utf-16"), "not UTF-8.*input.encoding"),
@@ -150,7 +152,7 @@ def test_a_zero_cost_a_cut_archive_and_an_endless_line_are_refused(read, monkeyp
         read("src,dst,km\na,b,0\n", cost="km")
     with pytest.raises(InputError, match="truncated"):
         read(gzip.compress(b"a,b\n" * 1000)[:-9], "edges.csv.gz")
-    monkeypatch.setattr(records, "LONGEST_LINE", 1000)
+    monkeypatch.setattr(cells, "LONGEST_LINE", 1000)
     with pytest.raises(InputError, match="line 2: longer than the limit"):
         read("a,b\n" + "x" * 100_000)
 
@@ -221,10 +223,10 @@ def test_a_folder_that_would_be_misread_is_refused(tmp_path, files, message):
 def test_a_node_file_has_its_own_settings_and_one_column_may_hold_spaces(tmp_path):
     def nodes(content, **settings):
         (tmp_path / "n.csv").write_text(content)
-        ingest_nodes(str(tmp_path / "n.csv"), NodeSettings(**settings), Location.at(tmp_path))
-        return [tuple(row.values()) for row in pq.read_table(tmp_path / "nodes").to_pylist()]
+        (tmp_path / "e.csv").write_text("1,2\n")
+        return ingest(tmp_path / "e.csv", nodes=str(tmp_path / "n.csv"), node_settings=settings).nodes
 
-    assert nodes("id\nNew York\nLos Angeles\n") == [("New York", None), ("Los Angeles", None)]
+    assert nodes("id\nNew York\nLos Angeles\n") == [("Los Angeles", None), ("New York", None)]
     with pytest.raises(InputError, match=r"nodes\.delimiter"):
         nodes("New York\nLos Angeles\n")
     with pytest.raises(InputError, match=r"nodes\.header"):

@@ -12,7 +12,7 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from embedding_lib.backends.rounds import Rounds
-from embedding_lib.ingest.tabular.records import open_text
+from embedding_lib.ingest.text_files import open_text
 from embedding_lib.messages.errors import DamagedStageError, StorageError
 from embedding_lib.store import retries
 from embedding_lib.store.exchange import Outbox, inbox, load_array, save_array

@@ -10,8 +10,8 @@ import pyarrow as pa
 from embedding_lib.ingest.cord19.parses import YEARS, Parse
 from embedding_lib.ingest.cord19.titles import are_boilerplate
 from embedding_lib.ingest.cord19.works import work_ids
-from embedding_lib.ingest.tabular.columns import Column, plain_name
-from embedding_lib.ingest.tabular.reader import read_blocks
+from embedding_lib.ingest.tabular.columns import Column, TableSpec, plain_name
+from embedding_lib.ingest.tabular.layout import find_layout
 from embedding_lib.ingest.title_keys import title_key
 from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.sections import TableSettings
@@ -20,9 +20,10 @@ from embedding_lib.store.locations import Location
 SPECIFIC_KEY_BYTES = 24  # a shorter title, such as "Viral pneumonia", is often that of several works
 
 _METADATA_COLUMNS = tuple(
-    Column(name, (plain_name(name),), required=name == "sha")
+    Column(name, (plain_name(name),), required=name == "sha", loose=False)
     for name in ("cord_uid", "sha", "pmcid", "title", "publish_time")
 )
+_METADATA = TableSpec(_METADATA_COLUMNS, TableSettings(header=True, comments=""))
 
 
 class Listing(NamedTuple):
@@ -48,7 +49,8 @@ def read_listings(metadata: Iterable[tuple[str, Location]], parses: list[Parse])
     listings: dict[str, Listing] = {}
     for name, location in metadata:
         try:
-            for block in read_blocks(location, _METADATA_COLUMNS, TableSettings(header=True, comments="")):
+            layout = find_layout(location, _METADATA, most=100, recurs=lambda _: False)
+            for block in layout.whole.blocks() if layout else ():
                 cells = [block.texts(column.role) for column in _METADATA_COLUMNS]
                 for cord_uid, shas, pmcid, title, published in zip(*cells, strict=True):
                     paper_ids = [*(sha.strip() for sha in shas.split(";")), pmcid]

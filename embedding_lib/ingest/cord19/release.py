@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from embedding_lib.ingest.cord19.names import is_archive, is_metadata, is_parse
 from embedding_lib.ingest.cord19.parses import PACKED, Bundle
-from embedding_lib.ingest.tabular.records import undamaged
+from embedding_lib.ingest.text_files import undamaged
 from embedding_lib.messages.errors import InputError
 from embedding_lib.messages.progress import progress
 from embedding_lib.store.locations import File, Location

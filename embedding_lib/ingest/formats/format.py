@@ -8,8 +8,11 @@ from embedding_lib.backends.protocol import Backend
 from embedding_lib.ingest.tabular.reader import data_files
 from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.schema import Settings
+from embedding_lib.settings.sections import InputSettings
 from embedding_lib.store.locations import File, Location
 from embedding_lib.store.manifests import Counts
+
+Edge = tuple[str, str, float | None]
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Format:
     contents: str = "data files"  # what a message calls those
     is_read_by_tasks: Callable[[File], bool] = lambda _: False  # and not by the driver
     likely_size: Callable[[list[File]], tuple[int, int]] = _size_of_edge_list  # nodes and edges
+    first_edges: Callable[[list[File], InputSettings, int], list[Edge]] = lambda *_: []  # if they can be had cheaply
 
 
 def with_suffix(*suffixes: str) -> Callable[[list[File]], bool]:

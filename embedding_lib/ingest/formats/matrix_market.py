@@ -1,9 +1,10 @@
 """An adjacency matrix in the Matrix Market format, read by SciPy."""
 
 import io
+import re
 
 from embedding_lib.ingest.formats.format import Format, Reading, with_suffix
-from embedding_lib.ingest.tabular.records import open_text
+from embedding_lib.ingest.text_files import open_text
 from embedding_lib.ingest.whole_files import check_shape, from_matrix, write_graph
 from embedding_lib.messages.errors import InputError
 from embedding_lib.store.manifests import Counts
@@ -15,6 +16,8 @@ def _read(reading: Reading) -> Counts:
     file = reading.only_file()
     with open_text(file, reading.settings.input.encoding) as text:
         content = text.read().strip().encode() + b"\n"
+    # The Network Repository puts the size in a comment, and then the first entry is too short to be taken for one.
+    content = re.sub(rb"\A(%%.* coordinate pattern .*\n)%[ \t]*(\d+ \d+ \d+ *\n\d+ \d+ *\n)", rb"\1\2", content)
     try:
         rows, columns, entries, _, field, _ = mminfo(io.BytesIO(content))
         check_shape(file, (rows, columns))

@@ -1,21 +1,26 @@
 """The columns that a table is read for, and finding them by name or position."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
 
 from embedding_lib.messages.errors import InputError
-from embedding_lib.settings.sections import ColumnChoice, InputSettings
+from embedding_lib.settings.sections import ColumnChoice, TableSettings
 
 ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "paperid", "userid", "key")
 GRAPH_NAMES = ("graph", "graphid", "network", "networkid", "molecule", "moleculeid")
 
-_SOURCE_NAMES = ("src", "source", "from", "citing", "origin", "sender", "head", "node1", "nodea", "id1", "u")
-_TARGET_NAMES = (
-    *("dst", "target", "to", "cited", "destination", "dest", "tgt", "receiver", "recipient", "tail"),
-    *("node2", "nodeb", "id2", "v"),
-)
-_WEIGHT_NAMES = ("weight", "weights", "edgeweight", "wt", "w")
+Choices = dict[str, Any]  # values for settings, each under its column's role or its name in TableSettings
+
+
+class AmbiguityError(InputError):
+    """The table has more than one reading. Each of `readings` chooses one, the likeliest first."""
+
+    def __init__(self, problem: str, *readings: Choices) -> None:
+        super().__init__(problem)
+        self.readings = readings
 
 
 @dataclass(frozen=True)
@@ -23,73 +28,131 @@ class Column:
     role: str
     names: tuple[str, ...]  # header names that mean this column, as `plain_name` gives them, the surest first
     required: bool = True
-    setting: str | None = None  # what names it; a column with no setting is only ever found by name
+    setting: str | None = None  # what names it
     choice: ColumnChoice = None  # that setting's value
     loose: bool = True  # false: a header must name it exactly, and a doubtful one is an error
 
 
-def edge_columns(settings: InputSettings) -> tuple[Column, ...]:
-    if settings.cost is None:
-        last = Column("weight", _WEIGHT_NAMES, False, "input.weight", settings.weight)
-    else:
-        last = Column("cost", (), True, "input.cost", settings.cost)
-    source = Column("source", _SOURCE_NAMES, True, "input.source", settings.source)
-    return source, Column("target", _TARGET_NAMES, True, "input.target", settings.target), last
+@dataclass(frozen=True)
+class TableSpec:
+    """What a table is read for."""
+
+    columns: Sequence[Column]
+    settings: TableSettings
+    section: str = "input"  # of those settings
+    is_node: Callable[[str], bool] = lambda _: False  # whether the graph has this id
+    check: Callable[..., None] = lambda *_: None  # given this spec and the files' layouts; may raise
+    wide_rows: str = ""  # advice for a row with too many cells
+
+    def choosing(self, choices: Choices) -> "TableSpec":
+        columns = [replace(column, choice=choices.get(column.role, column.choice)) for column in self.columns]
+        layout = {name: value for name, value in choices.items() if name in TableSettings.model_fields}
+        return replace(self, columns=columns, settings=self.settings.model_copy(update=layout))
 
 
 def plain_name(name: str) -> str:
-    """A header cell without case, punctuation or a unit in brackets."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+    """A header cell without case, punctuation, a unit in brackets or a type such as ":Double"."""
+    return re.sub(r"\(.*\)|\[.*\]|(?<=\w):(double|float|int|long|short|string)\b|[\W_]", "", name.casefold())
 
 
-def _meaning(name: str) -> tuple[str, str]:
-    """The name as written, and without a word that adds nothing: "from_node_id" is "from"."""
-    plain = plain_name(name)
-    return plain, re.sub("(node|vertex|paper|user|page)?(id|name|title)?$", "", plain)
+def are_numbered(names: Sequence[str]) -> bool:
+    """Whether they differ only by a count at the end, as in "V1, V2", "_c0, _c1", "0, 1" and "Gene A, Gene B"."""
+    stems = {name[:-1] for name in names}
+    counts = "".join(name[-1:] for name in names).lower()
+    runs = ("0123456789", "123456789", "abcdefghi") if stems != {""} else ("0123456789",)
+    return len(stems) == 1 and len(counts) == len(names) > 1 and any(run.startswith(counts) for run in runs)
 
 
-def is_known_name(name: str, columns: Sequence[Column]) -> bool:
-    chosen = [plain_name(column.choice) for column in columns if isinstance(column.choice, str)]
-    return (
-        any(meaning in column.names for column in columns for meaning in _meaning(name)) or plain_name(name) in chosen
-    )
+def named(column: Column, header: Sequence[str]) -> list[tuple[tuple[int, int], int]]:
+    """(rank, position) of each cell that names it, the surest first. "from_node_id" is a less sure "from"."""
+    names = (plain_name(column.choice),) if isinstance(column.choice, str) else column.names
+    found = []
+    for at, plain in enumerate(map(plain_name, header)):
+        forms = [plain, re.sub("(node|vertex|paper|user|page)?(id|name|title)?$", "", plain)][: 1 + column.loose]
+        found += [
+            ((form, rank), at) for form, cell in enumerate(forms) for rank, name in enumerate(names) if name == cell
+        ]
+    return sorted(found)
 
 
 def find_columns(where: str, columns: Sequence[Column], header: Sequence[str] | None, width: int) -> dict[str, int]:
     """Each role's position: as its setting says, else by its name, else by its place where that leaves no doubt."""
     wanted = [column for column in columns if column.required or column.choice != "none"]
     found = {column.role: _chosen(where, column, header, width) for column in wanted if column.choice is not None}
-    for column in wanted:
-        if column.role not in found and (named := _named(where, column, header or (), set(found.values()))) is not None:
-            found[column.role] = named
-
-    spare = [at for at in range(width) if at not in found.values() and (header is None or header[at].strip())]
-    missing = [column for column in wanted if column.role not in found and column.setting]
-    required = [column for column in missing if column.required]
-    if header is None and len(missing) < len(spare) and len(wanted) == len(columns) and not found:
-        settings = ", ".join(str(column.setting) for column in missing)
-        raise InputError(f"{where} has {width} columns and no header. Give their positions, from 1, in {settings}.")
-    if header is None:
-        by_place = missing if len(spare) <= len(missing) and not found else required
-    else:
-        by_place = required if len(spare) == len(required) and all(column.loose for column in required) else []
-    found |= {column.role: at for column, at in zip(by_place, spare, strict=False)}
-
-    for column in wanted:
-        if column.required and column.role not in found:
-            has = f"Its columns are: {', '.join(header)}." if header else f"It has {width} column{'s' * (width > 1)}."
-            advice = f" Name it in {column.setting}." if column.setting else ""
-            raise InputError(f"{where}: cannot tell which column is the {column.role}. {has}{advice}")
-    unused = [cell for at, cell in enumerate(header or ()) if cell.strip() and at not in found.values()]
-    for column in missing:
-        if unused and not column.loose and column.role not in found:
-            raise InputError(
-                f'{where}: cannot tell whether "{unused[0]}" is the {column.role}. '
-                f"Set {column.setting} to a column, or to none."
-            )
     if len(set(found.values())) < len(found):
         raise InputError(f"{where}: the settings name the same column twice.")
+    is_told = bool(found) or len(wanted) < len(columns)
+    spare = [at for at in range(width) if at not in found.values()]
+    if header:
+        found |= _by_name(where, [column for column in wanted if column.role not in found], header, spare)
+        spare = [at for at in spare if at not in found.values()]
+    missing = [column for column in wanted if column.role not in found and (column.setting or column.required)]
+    required = [column for column in missing if column.required]
+    if header and len(labelled := [at for at in spare if not is_index_name(header[at])]) >= len(required):
+        spare = labelled
+    if header and (found or not are_numbered([header[at] for at in spare])):
+        by_place = required if len(spare) == len(required) and all(column.loose for column in required) else []
+    else:
+        by_place = required if is_told else missing if len(spare) <= len(missing) else []
+    found |= {column.role: at for column, at in zip(by_place, spare, strict=False)}
+
+    has = f"Its columns are: {', '.join(header)}." if header else "It has no header."
+    if lost := [column for column in required if column.role not in found]:
+        roles = [column.role for column in required]
+        if len(spare) < len(required):
+            needs = " and ".join(column.role for column in wanted if column.required)
+            raise InputError(
+                f"{where} has {'one column' if width == 1 else f'{width} columns'}, and needs {needs}. {has}"
+            )
+        settings = ", ".join(column.setting or f'a header as "{column.role}"' for column in lost)
+        places = sorted(combinations([at + 1 for at in spare[:4]], len(roles)), key=lambda each: each[-1] - each[0])
+        raise AmbiguityError(
+            f"{where}: cannot tell which column is the {' or the '.join(roles)}. {has} Name it in {settings}.",
+            *(dict(zip(roles, each, strict=True)) for each in places if all(column.setting for column in required)),
+        )
+    for column in missing:
+        if header and not column.loose and (unused := [at for at in spare if at not in found.values()]):
+            problem = f'{where}: cannot tell whether "{header[unused[0]]}" is the {column.role}.'
+            raise AmbiguityError(problem, *({column.role: choice} for choice in (*(at + 1 for at in unused), "none")))
     return {column.role: found[column.role] for column in wanted if column.role in found}
+
+
+def is_index_name(name: str) -> bool:
+    return not name or name.startswith("Unnamed: ")
+
+
+def _by_name(where: str, columns: list[Column], header: Sequence[str], spare: list[int]) -> dict[str, int]:
+    matches = {column.role: [match for match in named(column, header) if match[1] in spare] for column in columns}
+    found = _ends(where, matches, header, spare) if {"source", "target"} <= matches.keys() else {}
+    for column in columns:
+        left = [match for match in matches[column.role] if match[1] not in found.values()]
+        if column.role in found or not left:
+            continue
+        is_end = column.role in ("source", "target")
+        rivals = sorted({at for rank, at in left if rank == left[0][0] or is_end})
+        if len(rivals) > 1 and column.setting:
+            both = " or ".join(f'"{header[at]}"' for at in rivals)
+            problem = f"{where}: the {column.role} could be {both}. Name it in {column.setting}."
+            raise AmbiguityError(problem, *({column.role: at + 1} for at in rivals))
+        found[column.role] = rivals[0]
+    return found
+
+
+def _ends(where: str, matches: dict[str, Any], header: Sequence[str], spare: list[int]) -> dict[str, int]:
+    """Names that belong together, as "from" and "to" do, beat a lone "source"."""
+    pairs = [
+        (form + other_form, a, b)
+        for (form, name), a in matches["source"]
+        for (other_form, other_name), b in matches["target"]
+        if name == other_name
+    ]
+    ends = sorted({(a, b) for form, a, b in pairs if form == min(pairs)[0]})
+    if not (matches["source"] and matches["target"]) and not are_numbered([header[at] for at in spare if header[at]]):
+        ends = [(a, b) for a, b in combinations(spare[:20], 2) if are_numbered([header[a], header[b]])][:1]
+    readings = [{"source": a + 1, "target": b + 1} for a, b in ends]
+    if len(ends) > 1:
+        raise AmbiguityError(f"{where}: more than one pair of columns could be the source and the target.", *readings)
+    return {"source": ends[0][0], "target": ends[0][1]} if ends else {}
 
 
 def _chosen(where: str, column: Column, header: Sequence[str] | None, width: int) -> int:
@@ -104,15 +167,3 @@ def _chosen(where: str, column: Column, header: Sequence[str] | None, width: int
             return matches[0]
     has = f"Its columns are: {', '.join(header)}." if header else "It has no header, so give a position, from 1."
     raise InputError(f'{where} has no single column "{choice}", which {column.setting} names. {has}')
-
-
-def _named(where: str, column: Column, header: Sequence[str], taken: set[int]) -> int | None:
-    for form in range(1 + column.loose):
-        for name in column.names:
-            matches = [at for at, cell in enumerate(header) if at not in taken and _meaning(cell)[form] == name]
-            if len(matches) > 1 and column.setting:
-                both = " or ".join(f'"{header[at]}"' for at in matches)
-                raise InputError(f"{where}: the {column.role} could be {both}. Name it in {column.setting}.")
-            if matches:
-                return matches[0]
-    return None

@@ -6,6 +6,9 @@ from embedding_lib.store.published import Published
 
 _REASONS = {
     "skipped_files": ("files", "unreadable, and within input.max_skipped"),
+    "heading_lines": ("lines", "a header, or above it, or within input.skip"),
+    "comment_lines": ("lines", "comments"),
+    "repeated_headers": ("lines", "the header again"),
     "untitled_references": ("references", "no title to know them by"),
     "boilerplate_references": ("references", "notices, licences and other text that is not a work"),
     "repeated_references": ("references", "listed twice in one paper"),

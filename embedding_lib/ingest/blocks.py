@@ -1,6 +1,7 @@
 """A stretch of a table, with the checks that turn its cells into ids and numbers."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -9,11 +10,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from embedding_lib.ingest.tabular.records import SPREADSHEET_ERROR
+from embedding_lib.ingest.ids import may_hold
 from embedding_lib.messages.errors import InputError
+
+SPREADSHEET_ERROR = r"#(N/A\b|NAME\?|(DIV/0|REF|VALUE|NUM|NULL)!)"  # a failed formula, neither a comment nor an id
 
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _LARGEST_EXACT_FLOAT = 2**53
+
+
+class RowError(InputError):
+    def __init__(self, where: str, place: int, problem: str, unit: str = "line") -> None:
+        super().__init__(where, place, problem, unit)
+
+    def __str__(self) -> str:
+        where, place, problem, unit = self.args
+        return f"{where}, {unit} {place}: {problem}"
+
+    def moved_down(self, lines: int) -> InputError:
+        """The same, in a file that has `lines` more lines above the piece that was read."""
+        where, place, problem, unit = self.args
+        return InputError(str(RowError(where, place + lines, problem, unit)))
 
 
 @dataclass(frozen=True)
@@ -25,12 +42,13 @@ class Block:
     places: NDArray[np.int64]
     unit: str = "line"
     decimal: str | None = "."
+    missing: str = ""  # a cell that stands for no value, besides an empty one
 
     def __len__(self) -> int:
         return len(self.places)
 
     def fail(self, row: int, problem: str) -> NoReturn:
-        raise InputError(f"{self.where}, {self.unit} {self.places[row]}: {problem}")
+        raise RowError(self.where, int(self.places[row]), problem, self.unit)
 
     def texts(self, role: str) -> list[str]:
         """A column as it is, with "" for what is missing."""
@@ -41,14 +59,17 @@ class Block:
         if role not in self.columns:
             return pa.nulls(len(self), pa.string())
         cells = self._strings(role)
-        return pc.if_else(pc.equal(cells, ""), None, cells)
+        return pc.if_else(pc.is_in(cells, pa.array(["", self.missing])), None, cells)
 
     def ids(self, role: str) -> pa.Array:
         """A column of text that has no gaps."""
         cells = self._strings(role)
         if (row := _first(pc.equal(cells, "").fill_null(True))) is not None:
             self.fail(row, f"the {role} is empty.")
-        if (row := _first(pc.match_substring_regex(cells, f"{SPREADSHEET_ERROR}$"))) is not None:
+        if (
+            may_hold(cells, "#")
+            and (row := _first(pc.match_substring_regex(cells, f"^{SPREADSHEET_ERROR}$"))) is not None
+        ):
             self.fail(row, f"the {role} is {cells[row]}, the mark of a spreadsheet formula that failed.")
         return cells
 
@@ -58,7 +79,10 @@ class Block:
         if (row := _first(~(np.isfinite(values) & (values >= 0)))) is not None:
             cell = cells[row].as_py()
             problem = "negative" if values[row] < 0 else "not a finite number"
-            advice = ' If the column is not a weight, set input.weight="none".' if np.isnan(values[row]) else ""
+            is_word = role == "weight" and np.isnan(values[row])
+            advice = " To read the edges without weights, set input.weight=none." if is_word else ""
+            if is_word and cell is None and self.unit == "line":
+                advice += " If each line is a node and then its neighbours, set input.format=adjlist."
             what = f"the {role} is empty" if cell in (None, "") else f'{role} "{cell}" is {problem}'
             self.fail(row, f"{what}. {role.capitalize()}s must be numbers, 0 or more.{advice}")
         return np.asarray(values)
@@ -99,6 +123,9 @@ class Block:
 
     def _parse(self, role: str) -> NDArray[np.float64]:
         cells = self._strings(role).fill_null("")
+        if self.decimal == "." or not may_hold(cells, "."):
+            with suppress(pa.ArrowInvalid):
+                return np.asarray(cells.cast(pa.float64()))
         plain = pc.match_substring_regex(cells, _PLAIN_NUMBER)
         if self.decimal != ".":
             plain = pc.and_not(plain, pc.match_substring(cells, "."))
@@ -120,6 +147,17 @@ class Block:
             text = grouped[1].replace(grouped[2], "") + (grouped[3] or "")
         text = text.replace(",", ".")
         return float(text) if re.match(_PLAIN_NUMBER, text) else np.nan
+
+
+def decimal_mark(numbers: list[str], delimiter: str) -> str | None:
+    """A number such as 1,5 or 0.125 shows the mark; 1,500 does not. Semicolon files usually have commas."""
+    for mark in ".,":
+        shows = re.compile(
+            rf"[+-]?(\d*\{mark}(\d\d?|\d{{4,}})|(0?|\d{{4,}})\{mark}\d+|.*[.,]\d{{3}}(?<!\{mark}...)\{mark}\d+)"
+        )
+        if any(map(shows.fullmatch, numbers)):
+            return mark
+    return None if delimiter == ";" or any("," in number for number in numbers) else "."
 
 
 def _first(flags: Any) -> int | None:
