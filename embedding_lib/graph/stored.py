@@ -42,12 +42,12 @@ def node_keys(graph: Stage, nodes: range) -> NDArray[np.int64]:
     return np.concatenate(keys)
 
 
-def load_balances(graph: Stage, nodes: range) -> NDArray[np.float32]:
-    """For each of these nodes, (edges in - edges out) / all of its edges."""
-    leaving, arriving = np.zeros((2, len(nodes)), np.int64)
-    for src, dst in read_ends(graph):
-        for counts, ends in ((leaving, src), (arriving, dst)):
-            np.add.at(counts, ends[(ends >= nodes.start) & (ends < nodes.stop)] - nodes.start, 1)
+def load_balances(graph: Stage) -> NDArray[np.float32]:
+    """For each node, (edges in - edges out) / all of its edges, before pruning."""
+    leaving, arriving = np.zeros((2, graph.counts["nodes"]), np.int64)
+    for src, dst in read_ends(graph, ("edges", "dropped")):
+        np.add.at(leaving, src, 1)
+        np.add.at(arriving, dst, 1)
     return np.asarray((arriving - leaving) / np.maximum(arriving + leaving, 1), np.float32)
 
 

@@ -43,11 +43,11 @@ class Earlier:
         sample = self.vectors[:_SAMPLE_NODES].astype(np.float64)
         return np.asarray(np.linalg.eigh(sample.T @ sample)[1][:, -columns:], np.float32)
 
-    def sample(self) -> "Earlier":
+    def sample(self, columns: int | None = None) -> "Earlier":
         """Enough to align with. Node numbers are in random order, so the first nodes are a fair sample."""
         some = np.flatnonzero(self.was_trained)[: 2 * _SAMPLE_NODES]
         some = some if len(some) else np.arange(min(len(self.nodes), 2 * _SAMPLE_NODES))
-        return Earlier(self.nodes[some], self.vectors[some], self.was_trained[some], self.counts)
+        return Earlier(self.nodes[some], self.vectors[some, :columns], self.was_trained[some], self.counts)
 
     def rotation_from(self, vectors: Floats) -> Floats:
         """The orthogonal matrix that brings today's vectors nearest to these: the Procrustes fit."""
@@ -90,7 +90,7 @@ def load_earlier(previous: Published, graph: Stage, trained: Ints) -> Earlier:
 
 
 def rotate(vectors: Floats, rotation: Floats) -> None:
-    """In place."""
+    """In place, and only the first columns if the rotation has fewer."""
     for first in range(0, len(vectors), _ROWS_AT_ONCE):
-        rows = vectors[first : first + _ROWS_AT_ONCE]
+        rows = vectors[first : first + _ROWS_AT_ONCE, : len(rotation)]
         rows[:] = rows @ rotation

@@ -44,7 +44,7 @@ def check_drift(counts: Counts, settings: Settings) -> None:
     cosine, lowest = counts.get("median_cosine", 1), settings.gates.min_cosine
     if cosine < lowest:
         raise GateError(
-            f"The new vectors have a median cosine of {cosine:.2f} to the earlier ones, under gates.min_cosine="
+            f"The new vectors have a median cosine of {cosine:.4f} to the earlier ones, under gates.min_cosine="
             f"{lowest:g}, so they are not in the same space and nothing was published. The ids may have come to mean "
             "other nodes, or the models differ too much. To publish anyway, pass --set gates.min_cosine=0."
         )

@@ -43,7 +43,7 @@ def score_links(workspace: Workspace, backend: Backend, settings: Settings, shar
         if len(np.unique(held_out[:, 1])) < 3:
             raise InputError(
                 f"Only {len(held_out)} edges could be held out while leaving their ends another edge. That is too few "
-                "to rank; raise the holdout."
+                "to rank. Raise the holdout, unless nearly every edge ends in a leaf."
             )
         job.run()
     return rank_links(load_vectors(separate).vectors, held_out, settings.seed)

@@ -74,18 +74,20 @@ def _opened(workspace: Workspace) -> Iterator[tuple[pq.FileMetaData, Callable[[i
     try:
         with reporting_damage(workspace.embeddings, ""), open_bytes(workspace.embeddings) as stream:
             metadata = pq.ParquetFile(stream).metadata
-            yield metadata, lambda group: _read_group(stream, metadata, group)
+            has_checksums = footer_in(workspace.embeddings, metadata.metadata or {})["format_version"] > 1
+            yield metadata, lambda group: _read_group(stream, metadata, group, has_checksums)
     except (DamagedStageError, ValueError):
         raise DamagedEmbeddingsError(workspace.embeddings.url, workspace.command) from None
 
 
-def _read_group(stream: pa.NativeFile, metadata: pq.FileMetaData, group: int) -> tuple[pa.Table, Vectors]:
+def _read_group(
+    stream: pa.NativeFile, metadata: pq.FileMetaData, group: int, has_checksums: bool
+) -> tuple[pa.Table, Vectors]:
     file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=["origin"], page_checksum_verification=True)
     table = file.read_row_group(group, use_threads=False)
     vectors = pc.list_flatten(table["vector"]).to_numpy().reshape(len(table), -1)
     coded = table["origin"].combine_chunks()
     origins = pc.index_in(coded.dictionary, pa.array(ORIGINS)).take(coded.indices)
-    doubtful = np.flatnonzero((vectors[:, 0] == 0) & (np.asarray(origins) == TRAINED))
-    if origins.null_count or not vectors[doubtful].any(axis=1).all():  # format 1 has no checksums to show this
+    if origins.null_count or not (has_checksums or vectors[np.asarray(origins) == TRAINED].any(axis=1).all()):
         raise ValueError("a row has been overwritten")
     return table.select(["id", "title"]).append_column("origin", origins), vectors

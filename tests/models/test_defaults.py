@@ -111,3 +111,23 @@ def test_the_preset_fast_finds_planted_groups(tmp_path):
     vectors = normalize(embed(tmp_path, GROUPS.edges, walkvec.read_changes("fast"))[0])
     nearest = np.argsort(-(vectors @ vectors.T), axis=1)[:, 1:6]
     assert np.mean(nearest // 150 == np.arange(len(vectors))[:, None] // 150) > 0.85
+
+
+def test_roles_survive_in_a_dense_graph_whose_neighbours_are_not_alike(tmp_path):
+    roles, pairs = np.arange(1500) % 3, np.random.default_rng(0).integers(1500, size=(60_000, 2))
+    vectors, counts = embed(tmp_path, pairs[roles[pairs[:, 0]] != roles[pairs[:, 1]]].tolist(), CLASSIC)
+    assert counts["warm_rounds"] == 16
+    assert cross_val_score(LogisticRegression(), vectors, roles, cv=3).mean() > 0.9
+
+
+def test_the_sides_of_a_dense_bipartite_graph_share_a_space(tmp_path):
+    pairs = np.random.default_rng(0).integers(750, size=(40_000, 2)) + np.array([0, 750])
+    vectors, _ = embed(tmp_path, pairs.tolist(), CLASSIC)
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(2, abs=1e-4)
+    units = normalize(vectors)
+    assert (units[pairs[:, 0]] * units[pairs[:, 1]]).sum(axis=1).mean() > 0.15
+
+
+def test_a_tiny_directed_graph_in_two_dimensions_can_be_searched(tmp_path):
+    embed(tmp_path, [(0, 1), (1, 2)], {"graph.directed": True, "train.dim": 2, "walk.leaves": "fold"})
+    assert walkvec.similar(tmp_path / "out", "1")

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.preprocessing import normalize
 
 import embedding_lib as walkvec
 from embedding_lib.walks import stage
@@ -41,7 +42,8 @@ def test_only_leaves_are_left_out_and_every_node_gets_a_vector(tmp_path_factory,
         inner = {node for node in component if graph.degree[node] > 1}
         assert inner <= walked and len(walked & component) == max(len(inner), 2)
         for leaf in component - walked:
-            assert embeddings[leaf] == pytest.approx(embeddings[next(iter(graph[leaf]))])
+            own, neighbours = normalize(embeddings[[leaf, *graph[leaf]]][:, :-1])  # the last column may be direction
+            assert own == pytest.approx(neighbours, abs=1e-5)
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -85,3 +87,23 @@ def test_an_update_promotes_a_leaf_and_is_written_again_from_its_model(tmp_path)
     (out / "embeddings.parquet").unlink()
     assert walkvec.run(None, out)["train"].reused
     assert np.array_equal(walkvec.open_embeddings(out).vectors, before)
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"train.engine": "spark", "backend": "embedded"}, {"train.previous": "out"}], ids=str
+)
+def test_a_folded_leaf_shows_its_own_direction(tmp_path, monkeypatch, more):
+    monkeypatch.chdir(tmp_path)
+    source = write_edges(tmp_path / "e.tsv", [*MIXED.edges, (0, "sink"), ("spring", 0)])
+    walkvec.run(source, "out", FOLD)
+    walkvec.run(source, "out", FOLD | {"graph.directed": True} | more)
+    sink, spring = normalize(walkvec.open_embeddings("out")[["sink", "spring"]])
+    assert origins(tmp_path / "out")["sink"] == "folded"
+    assert (sink[-1], spring[-1]) == pytest.approx((0.4, -0.4))
+
+
+def test_an_update_that_begins_to_fold_stays_in_the_space(tmp_path):
+    source = write_edges(tmp_path / "e.tsv", [(f"hub{leaf // 20}", leaf) for leaf in range(4000)])
+    walkvec.run(source, tmp_path / "out", {"walk.leaves": "walk", "walk.length": 6, "train.dim": 32})
+    changes = FOLD | {"train.dim": 32, "train.previous": tmp_path / "out"}
+    assert walkvec.run(source, tmp_path / "out", changes)["train"].counts["median_cosine"] > 0.7

@@ -11,15 +11,16 @@ import numpy as np
 
 from embedding_lib.backends.machine import available_cores
 from embedding_lib.graph.leaves import load_leaves
-from embedding_lib.graph.stored import load_balances, load_csr, node_keys
+from embedding_lib.graph.stored import load_csr, node_keys
 from embedding_lib.kernels.compiling import Bools, Floats, Ints
 from embedding_lib.kernels.csr import Csr
 from embedding_lib.models.checkpoints import Checkpoint, array_names, read_array, read_into, write_arrays
 from embedding_lib.models.entry import Training
 from embedding_lib.models.folding import fitted_nodes
 from embedding_lib.models.skipgram.descent import Weights, descend
+from embedding_lib.models.skipgram.direction import shows_direction, with_direction
 from embedding_lib.models.skipgram.matrix import MemoryMatrix
-from embedding_lib.models.skipgram.smoothing import add_direction, shows_direction, smooth
+from embedding_lib.models.skipgram.smoothing import smooth
 from embedding_lib.models.skipgram.warm_start import Noise, add_cold_noise, noise_name, warm_start
 from embedding_lib.models.updates import Earlier, choose_pull, load_earlier, rotate
 from embedding_lib.settings.schema import Settings
@@ -58,7 +59,8 @@ def fit_native(training: Training) -> Fitted:
     settings = training.settings
     previous, dim, walks = training.previous, settings.train.dim, training.stages["walk"].location
     graph = _Trained.of(training.graph, load_leaves(walks))
-    pull = choose_pull(previous, noise_name(settings)) if previous else 0.0
+    start = noise_name(settings, folds_leaves=graph.rows is not None)
+    pull = choose_pull(previous, start) if previous else 0.0
     earlier = load_earlier(previous, training.graph, graph.nodes) if previous else None
     if earlier and not pull:
         earlier = earlier.sample()
@@ -68,17 +70,20 @@ def fit_native(training: Training) -> Fitted:
     checkpoint = Checkpoint(training.file, settings.train.checkpoint_seconds)
     descend(corpus, weights, settings, checkpoint, partial(_start, weights, graph, earlier, pull, settings))
     counts = {"warm_rounds": int(weights.warm_rounds[0])}
-    vectors, paired = _finish(weights, graph, settings, direction=shows_direction(settings)), weights.paired
+    vectors, paired = _finish(weights, graph, settings), weights.paired
     del weights  # and the spare matrix, to make room
 
     if earlier:
-        earlier = earlier.sample()
-        rotation = earlier.rotation_from(vectors[:, :dim])
+        columns = dim - 1 if shows_direction(settings) else dim  # the direction's column stays where it is
+        earlier = earlier.sample(columns)
+        rotation = earlier.rotation_from(vectors[:, :columns])
         write_arrays(training.file.parent / _ROTATION_FILE, {"rotation": rotation})
-        rotate(vectors[:, :dim], rotation)
-        counts |= earlier.counts | earlier.drift(vectors[:, :dim])
+        rotate(vectors, rotation)
+        counts |= earlier.counts | earlier.drift(vectors[:, :columns])
     fitted = graph.fitted(vectors, paired, dim)
-    return replace(fitted, counts=fitted.counts | counts, notes={"start": noise_name(settings), "pull": pull})
+    if shows_direction(settings):
+        fitted = with_direction(fitted, training.graph)
+    return replace(fitted, counts=fitted.counts | counts, notes={"start": start, "pull": pull})
 
 
 def restore_native(stages: Mapping[str, Stage], settings: Settings, file: Location) -> Fitted | None:
@@ -92,10 +97,11 @@ def restore_native(stages: Mapping[str, Stage], settings: Settings, file: Locati
     graph = _Trained.of(stages["graph"], left_out if left_out.any() else None)
     weights = Weights.zeros(graph.nodes, dim)
     read_into(file, {name: array for name, array in weights.state.items() if name in names})
-    vectors = _finish(weights, graph, settings, direction=shows_direction(settings) and not is_format_1)
+    vectors = _finish(weights, graph, settings)
     if (file.parent / _ROTATION_FILE).exists():
-        rotate(vectors[:, :dim], read_array(file.parent / _ROTATION_FILE, "rotation"))
-    return graph.fitted(vectors, weights.paired, dim)
+        rotate(vectors, read_array(file.parent / _ROTATION_FILE, "rotation"))
+    fitted = graph.fitted(vectors, weights.paired, dim)
+    return with_direction(fitted, graph.stage) if shows_direction(settings) and not is_format_1 else fitted
 
 
 def _start(weights: Weights, graph: _Trained, earlier: Earlier | None, pull: float, settings: Settings) -> None:
@@ -109,7 +115,7 @@ def _start(weights: Weights, graph: _Trained, earlier: Earlier | None, pull: flo
     weights.homophily[0] = warm.homophily
 
 
-def _finish(weights: Weights, graph: _Trained, settings: Settings, *, direction: bool) -> Floats:
+def _finish(weights: Weights, graph: _Trained, settings: Settings) -> Floats:
     """Uses up the weights: the result is one of their matrices."""
     vectors = weights.inputs
     vectors += weights.outputs if settings.train.vectors == "both" else weights.inputs
@@ -117,9 +123,6 @@ def _finish(weights: Weights, graph: _Trained, settings: Settings, *, direction:
     vectors[~weights.paired] = 0
     with MemoryMatrix(graph.csr, vectors, weights.outputs, _threads(settings)) as matrix:
         smooth(matrix, settings, float(weights.homophily[0]))
-        if direction:
-            balances = load_balances(graph.stage, range(graph.stage.counts["nodes"]))[graph.nodes]
-            add_direction(matrix, lambda rows: balances[rows.start : rows.stop], weights.dim)
     return matrix.vectors
 
 

@@ -18,7 +18,8 @@ _RIVALS = 100
 # Chance is an MRR of 0.052. It takes many probes on a dense graph to be sure that the score is hardly better.
 _NO_HOMOPHILY, _FULL_HOMOPHILY = 0.09, 0.11
 _SURE_PROBES, _SURE_DEGREE, _SURE_COLUMNS = 1000, 20, 16
-_BIPARTITE_COSINE = 0.1
+# Only smoothing brings the two sides of a bipartite graph into one space. Such a graph has no triangles.
+_TRIANGLE_TRIALS, _SURE_TRIANGLE_SHARE = 100, 0.2
 
 
 class Probes(NamedTuple):
@@ -45,7 +46,19 @@ def choose_probes(parts: Iterable[Csr], linked: int, columns: int) -> Probes | N
     if len(usable) < _FEWEST:
         return None
     is_sure = len(usable) >= _SURE_PROBES and arcs >= _SURE_DEGREE * linked and columns >= _SURE_COLUMNS
-    return Probes(sources[usable], targets[usable], is_sure)
+    sources, targets = sources[usable], targets[usable]
+    return Probes(sources, targets, is_sure and _triangle_share(parts, sources, targets) >= _SURE_TRIANGLE_SHARE)
+
+
+def _triangle_share(parts: Iterable[Csr], sources: Longs, targets: Longs) -> float:
+    """Of the first probes, the share whose ends have a neighbour in common."""
+    first, closed = next(iter(parts)), 0
+    for part in parts:
+        for source, target in zip(sources[:_TRIANGLE_TRIALS], targets[:_TRIANGLE_TRIALS] - part.first, strict=True):
+            if 0 <= target < len(part.offsets) - 1:
+                own = first.targets[first.offsets[source] : first.offsets[source + 1]]
+                closed += bool(np.isin(own, part.targets[part.offsets[target] : part.offsets[target + 1]]).any())
+    return closed / _TRIANGLE_TRIALS
 
 
 def without_probes(part: Csr, probes: Probes) -> Csr:
@@ -69,7 +82,7 @@ def without_probes(part: Csr, probes: Probes) -> Csr:
     return Csr(offsets, np.delete(part.targets, edges), cumulative, part.first)
 
 
-def score_probes(probes: Probes, sources: Floats, around_sources: Floats, targets: Floats) -> tuple[float, float]:
+def score_probes(probes: Probes, around_sources: Floats, targets: Floats) -> tuple[float, float]:
     """The MRR of each probe's target among the others, and the homophily that this shows.
 
     A target scores its cosine to the mean of the source's neighbours, which also works in a bipartite graph.
@@ -78,8 +91,6 @@ def score_probes(probes: Probes, sources: Floats, around_sources: Floats, target
     cosines = to_unit_length(around_sources) @ to_unit_length(targets).T
     beaten_by = (cosines > cosines.diagonal()[:, None]).mean(axis=1) * _RIVALS
     mrr = float(np.mean(1 / (1 + beaten_by)))
-    # Only smoothing brings the two sides of a bipartite graph into one space.
-    is_bipartite = np.einsum("ij,ij->i", to_unit_length(sources), around_sources).mean() < _BIPARTITE_COSINE
-    if is_bipartite or not probes.is_sure:
+    if not probes.is_sure:
         return mrr, 1
     return mrr, min(max((mrr - _NO_HOMOPHILY) / (_FULL_HOMOPHILY - _NO_HOMOPHILY), 0), 1)

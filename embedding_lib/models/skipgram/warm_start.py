@@ -51,9 +51,9 @@ class WarmStart(NamedTuple):
     homophily: float
 
 
-def noise_name(settings: Settings) -> Any:
+def noise_name(settings: Settings, *, folds_leaves: bool) -> Any:
     """Two runs with the same name end near each other. Without a warm start, the walks decide where a run ends."""
-    return None if settings.train.warm_start == 0 else ["by id", settings.seed]
+    return None if settings.train.warm_start == 0 else ["by id", settings.seed, folds_leaves]
 
 
 def warm_start(matrix: Matrix, noise: Noise, settings: Settings) -> WarmStart:
@@ -149,10 +149,10 @@ def _score(block: Block, probes: Probes, whitening: Whitening) -> list[Floats]:
     targets = block.take(probes.targets)
     means = new_matrix(int(probes.sources[-1]) + 1, targets.shape[1])
     block.add_neighbours(means)
-    sources, around_sources = block.rows()[probes.sources], means[probes.sources]
-    for rows in (sources, around_sources, targets):
-        _whiten(rows, whitening)
-    return [np.array(score_probes(probes, sources, around_sources, targets), np.float32)]
+    around_sources = means[probes.sources]
+    _whiten(around_sources, whitening)
+    _whiten(targets, whitening)
+    return [np.array(score_probes(probes, around_sources, targets), np.float32)]
 
 
 def _whitening(block: Block, sample: Longs, columns: int) -> Whitening:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from embedding_lib.backends.rounds import Rounds
 from embedding_lib.graph.parts import Ranges, split_graph
-from embedding_lib.graph.stored import load_balances, node_keys
+from embedding_lib.graph.stored import node_keys
 from embedding_lib.kernels.compiling import Floats
 from embedding_lib.messages.errors import DivergedError
 from embedding_lib.models.checkpoints import write_rows
@@ -19,7 +19,8 @@ from embedding_lib.models.skipgram.blocks import finishing
 from embedding_lib.models.skipgram.blocks.descent import Descent, Portion
 from embedding_lib.models.skipgram.blocks.matrices import Blocks, StoredMatrix
 from embedding_lib.models.skipgram.defaults import first_rate
-from embedding_lib.models.skipgram.smoothing import add_direction, shows_direction, smooth
+from embedding_lib.models.skipgram.direction import shows_direction, with_direction
+from embedding_lib.models.skipgram.smoothing import smooth
 from embedding_lib.models.skipgram.warm_start import Noise, noise_name, warm_start
 from embedding_lib.store.manifests import SCRATCH, Stage
 from embedding_lib.store.published import Fitted, Rows
@@ -49,8 +50,6 @@ def fit_blocks(training: Training) -> Fitted:
         rounds.folder.remove()
         raise DivergedError
     smooth(matrix, settings, warm.homophily)
-    if shows_direction(settings):
-        add_direction(matrix, partial(load_balances, graph), settings.train.dim)
     matrix.then("trained", finishing.keep_trained, visits=visits)
 
     trained = int(tallies[:, 0].sum())
@@ -58,8 +57,9 @@ def fit_blocks(training: Training) -> Fitted:
     write_rows(training.file, {"visits": (ranges.nodes, visits.each("visits", blocks)), "loss": (POINTS, [curve])})
     counts = {"trained": trained, "folded": placed - trained, "unreached": ranges.nodes - placed}
     counts |= {"warm_rounds": warm.rounds, "blocks": blocks}
-    notes = {"start": noise_name(settings), "pull": 0}
-    return Fitted(_reader(matrix.last, visits, ranges, settings.train.dim), counts, notes=notes)
+    notes = {"start": noise_name(settings, folds_leaves="leaves_left_out" in training.stages["walk"].counts), "pull": 0}
+    fitted = Fitted(_reader(matrix.last, visits, ranges, settings.train.dim), counts, notes=notes)
+    return with_direction(fitted, graph) if shows_direction(settings) else fitted
 
 
 def _fold_in(matrix: StoredMatrix, graph: Stage, blocks: int, placed: int) -> int:
