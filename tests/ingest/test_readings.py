@@ -152,7 +152,7 @@ def test_a_row_like_a_header_never_drops_the_rows_above_it(file):
     path = file("cat,dog\nfish,bird\nsource,target\nred,blue\n")
     with pytest.raises(InputError, match="line 3") as stop:
         ingest(path)
-    assert [len(ingest(path, **of_input(changes)).edges) for changes in offered(str(stop.value))] == [4, 1]
+    assert [len(ingest(path, **of_input(changes)).edges) for changes in offered(str(stop.value))] == [4, 1, 3]
 
 
 def test_evidence_comes_from_beyond_the_first_rows(file):

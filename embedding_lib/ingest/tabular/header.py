@@ -77,7 +77,8 @@ def _named_row(sample: Sample, spec: TableSpec, width: int, told: bool) -> int |
             return None
         if not is_title:
             problem = f"{sample.where}: cannot tell whether line {sample.lines[at]} is a header below a title, or data."
-            raise AmbiguityError(problem, {"header": False}, {"skip": sample.lines[at] - 1, "header": True})
+            below_title = {"skip": sample.lines[at] - 1, "header": True}
+            raise AmbiguityError(problem, {"header": False}, below_title, {"header": True})
     reused = below.intersection(row[at] for column in spec.columns for _, at in named(column, row)[:1])
     if told or heads_numbers or not reused:
         return at
