@@ -75,15 +75,15 @@ def _opened(workspace: Workspace) -> Iterator[tuple[pq.FileMetaData, Callable[[i
         with reporting_damage(workspace.embeddings, ""), open_bytes(workspace.embeddings) as stream:
             metadata = pq.ParquetFile(stream).metadata
             has_checksums = footer_in(workspace.embeddings, metadata.metadata or {})["format_version"] > 1
-            yield metadata, lambda group: _read_group(stream, metadata, group, has_checksums)
-    except (DamagedStageError, ValueError):
-        raise DamagedEmbeddingsError(workspace.embeddings.url, workspace.command) from None
+            # Opening moves the stream without its lock, so every reader is opened before any thread reads.
+            options = {"metadata": metadata, "read_dictionary": ["origin"], "page_checksum_verification": True}
+            readers = [pq.ParquetFile(stream, **options) for _ in range(metadata.num_row_groups)]
+            yield metadata, lambda group: _read_group(readers[group], group, has_checksums)
+    except (DamagedStageError, ValueError) as error:
+        raise DamagedEmbeddingsError(workspace.embeddings.url, workspace.command) from error
 
 
-def _read_group(
-    stream: pa.NativeFile, metadata: pq.FileMetaData, group: int, has_checksums: bool
-) -> tuple[pa.Table, Vectors]:
-    file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=["origin"], page_checksum_verification=True)
+def _read_group(file: pq.ParquetFile, group: int, has_checksums: bool) -> tuple[pa.Table, Vectors]:
     table = file.read_row_group(group, use_threads=False)
     vectors = pc.list_flatten(table["vector"]).to_numpy().reshape(len(table), -1)
     coded = table["origin"].combine_chunks()
