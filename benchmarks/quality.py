@@ -28,15 +28,13 @@ def _halves(dataset: Dataset) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 
 def published(size: Size) -> Table:
-    """Micro-F1 / Macro-F1 over ten random splits, and on the half of the labels that tuning never saw."""
-    yield "graph", "settings", "10% of labels", "50%", "90%", "unseen half"
+    """Micro-F1 / Macro-F1 over ten random splits."""
+    yield "graph", "settings", "10% of labels", "50%", "90%"
     for name, (p, q) in _PAPER_P_AND_Q.items():
         dataset = Dataset(name)
         for title, recipe in (("paper's", NODE2VEC_PAPER | {"walk.p": p, "walk.q": q}), ("defaults", {})):
             vectors = compete(OURS, dataset, recipe).matrices[0][dataset.labels.rows]
-            trials = [random_splits(len(vectors), share, 10, seed=0) for share in (0.1, 0.5, 0.9)] + [
-                [_halves(dataset)]
-            ]
+            trials = [random_splits(len(vectors), share, 10, seed=0) for share in (0.1, 0.5, 0.9)]
             scores = [classify(vectors, dataset.labels.matrix, splits) for splits in trials]
             yield name, title, *(f"{score['micro_f1']:.4f} / {score['macro_f1']:.4f}" for score in scores)
 

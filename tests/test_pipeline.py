@@ -40,7 +40,7 @@ def test_every_input_node_has_a_row_that_says_where_its_vector_came_from(first_r
     table = {row["id"]: row for row in rows(first_run / "out/embeddings.parquet")}
     origins = {node: row["origin"] for node, row in table.items()}
     assert origins == dict.fromkeys("pqxy", "trained") | {"leaf": "folded", "loop": "unreached"}
-    assert table["leaf"]["vector"] == table["p"]["vector"]
+    assert table["leaf"]["vector"][:-1] == table["p"]["vector"][:-1]  # the last column is each one's direction
     assert table["loop"]["vector"] == [0] * 8
     assert np.any(table["x"]["vector"])  # a sink
     assert pq.read_schema(first_run / "out/embeddings.parquet").field("vector").type == pa.list_(pa.float32())

@@ -1,16 +1,15 @@
 """Folding in: a node that training did not reach gets the mean of its placed neighbours, outward in rounds."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from embedding_lib.graph.stored import read_ends
 from embedding_lib.kernels.compiling import Bools, Floats, Ints
 from embedding_lib.messages.errors import SettingsError
 from embedding_lib.store.manifests import Stage
-from embedding_lib.store.published import FOLDED, TRAINED, UNREACHED, Fitted, Origins, check_finite
+from embedding_lib.store.published import FOLDED, TRAINED, UNREACHED, Fitted, Origins, check_finite, count_origins
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -23,60 +22,82 @@ def mean_of_placed(arcs: "csr_array", blocks: Iterable[tuple[Floats, Bools]]) ->
 
     `blocks` has every node's vector and whether it is placed, in order, a range of nodes at a time.
     """
-    first, totals, counts = 0, np.float32(0), np.zeros(arcs.shape[0], np.float32)
+    first, totals, counts = 0, None, np.zeros(arcs.shape[0], np.float32)
     for vectors, placed in blocks:
         known = arcs if len(placed) == arcs.shape[1] else arcs[:, first : first + len(placed)]
         known = type(known)((placed[known.indices].astype(np.float32), known.indices, known.indptr), known.shape)
-        totals += known @ vectors
+        totals = known @ vectors if totals is None else totals + known @ vectors
         counts += known.sum(axis=1)
         first += len(placed)
-    return np.asarray(totals / np.maximum(counts, 1)[:, None]), counts > 0
+    means = np.asarray(totals)
+    means /= np.maximum(counts, 1)[:, None]
+    return means, counts > 0
 
 
 def origins_of(trained: Bools, placed: Bools) -> Origins:
     return np.select([trained, placed], [np.int8(TRAINED), np.int8(FOLDED)], np.int8(UNREACHED))
 
 
-def fold_in(graph: Stage, vectors: Floats, trained: Bools) -> Origins:
-    """In place, along kept and pruned edges. A round reads only the rounds before it, so order does not matter."""
-    if trained.all():
-        return origins_of(trained, trained)
-    vectors[~trained] = 0  # starting noise is no result
-    arcs, placed = _arcs_from_untrained(graph, trained), trained.copy()
-    waiting = np.flatnonzero(np.diff(arcs.indptr))
-    while len(waiting):
-        reached = []
-        for first in range(0, len(waiting), _NODES_AT_ONCE):
-            nodes = waiting[first : first + _NODES_AT_ONCE]
-            vectors[nodes], found = mean_of_placed(arcs[nodes], [(vectors, placed)])
-            reached.append(nodes[found])
-        frontier = np.concatenate(reached)
-        placed[frontier] = True
-        beyond = arcs[frontier].indices
-        waiting = np.unique(beyond[~placed[beyond]])
-    return origins_of(trained, placed)
-
-
 def fitted_nodes(
     graph: Stage, vectors: Floats, trained: Bools, dim: int | None = None, nodes: Ints | None = None
 ) -> Fitted:
-    """Check a model's vectors, and fold in the other nodes.
+    """Check a model's vectors, and fold in the other nodes, along kept and pruned edges alike.
 
     Columns past `dim` are padding. `nodes` has the node of each row, if there is not a row for every node.
     """
     check_finite(vectors)
     if not trained.any():
         raise SettingsError("Training saw no pair of nodes. Raise walk.per_node, or set train.subsample=0.")
-    if nodes is not None:
-        vectors, trained = _for_every_node(vectors, nodes, graph), _for_every_node(trained, nodes, graph)
-    origins = fold_in(graph, vectors, trained)
-    return Fitted.of(vectors[:, :dim], origins)
+    nodes = np.arange(len(vectors), dtype=np.int32) if nodes is None else nodes
+    is_trained = np.zeros(graph.counts["nodes"], np.bool_)
+    is_trained[nodes[trained]] = True
+    if is_trained.all():
+        return Fitted.of(vectors[:, :dim], origins_of(is_trained, is_trained))
+    vectors[~trained] = 0  # starting noise is no result
+    return _folded(_arcs_from_untrained(graph, is_trained), vectors, nodes, is_trained, dim)
 
 
-def _for_every_node(rows: NDArray[Any], nodes: Ints, graph: Stage) -> NDArray[Any]:
-    spread = np.zeros((graph.counts["nodes"], *rows.shape[1:]), rows.dtype)
-    spread[nodes] = rows
-    return spread
+def _folded(arcs: "csr_array", vectors: Floats, nodes: Ints, trained: Bools, dim: int | None) -> Fitted:
+    """Most folded nodes have only trained neighbours. Nothing depends on those, so they are never held all at once."""
+    held = np.zeros(len(trained), np.bool_)
+    held[nodes] = True
+    between_untrained = arcs.indices[~trained[arcs.indices]]
+    others = np.unique(between_untrained[~held[between_untrained]])
+    if len(others):
+        held[others] = True
+        nodes = np.concatenate([nodes, others])
+        vectors = np.concatenate([vectors, np.zeros((len(others), vectors.shape[1]), np.float32)])
+    row_of = np.zeros(len(trained), np.int32)
+    row_of[nodes] = np.arange(len(nodes))
+    arcs = type(arcs)((arcs.data, row_of[arcs.indices], arcs.indptr), (len(trained), len(nodes)))
+    placed_rows = _place_in_rounds(arcs[nodes], vectors, trained[nodes])
+    placed = np.diff(arcs.indptr) > 0
+    placed[nodes] = placed_rows
+    origins = origins_of(trained, placed)
+
+    def rows(first: int, end: int) -> tuple[Floats, Origins]:
+        some, _ = mean_of_placed(arcs[first:end], [(vectors, placed_rows)])
+        own = np.flatnonzero(held[first:end])
+        some[own] = vectors[row_of[first + own]]
+        return some[:, :dim], origins[first:end]
+
+    return Fitted(rows, count_origins(origins))
+
+
+def _place_in_rounds(arcs: "csr_array", vectors: Floats, trained: Bools) -> Bools:
+    """In place. A round reads only the rounds before it, so order does not matter. Returns which rows have a vector."""
+    placed, waiting = trained.copy(), np.flatnonzero(np.diff(arcs.indptr))
+    while len(waiting):
+        reached = []
+        for first in range(0, len(waiting), _NODES_AT_ONCE):
+            rows = waiting[first : first + _NODES_AT_ONCE]
+            vectors[rows], found = mean_of_placed(arcs[rows], [(vectors, placed)])
+            reached.append(rows[found])
+        frontier = np.concatenate(reached)
+        placed[frontier] = True
+        beyond = arcs[frontier].indices
+        waiting = np.unique(beyond[~placed[beyond]])
+    return placed
 
 
 def _arcs_from_untrained(graph: Stage, trained: Bools) -> "csr_array":

@@ -34,7 +34,7 @@ def finished_run(workspace: Workspace, settings: Settings) -> dict[str, str] | N
     if set(settings.differing_from(workspace.settings)) - {*reading_settings, *unused}:
         return None
     follows_another = settings.train.previous is not None and not continues_itself(settings.train, workspace)
-    if follows_another and are_sound(run):  # that one may have changed
+    if (follows_another or settings.features.file) and are_sound(run):  # what it read there may have changed
         return None
     stages = [workspace.finished(name, identity) for name, identity in run.fingerprints.items() if name != "train"]
     return run.fingerprints if all(stages) and run.has_sound_model() else None

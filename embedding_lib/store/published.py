@@ -1,6 +1,7 @@
 """embeddings.parquet: one file, replaced in one step, whose footer says what made it."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -26,7 +27,7 @@ Rows = Callable[[int, int], tuple[Vectors, Origins]]  # from first to end
 
 TRAINED, FOLDED, UNREACHED = range(len(ORIGINS))
 
-_ROW_GROUP_ROWS, _ROW_GROUP_FLOATS = 1 << 17, 1 << 22
+_ROW_GROUP_ROWS, _ROW_GROUP_FLOATS = 1 << 17, 1 << 21
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class Fitted:
 
     @classmethod
     def of(cls, vectors: Vectors, origins: Origins) -> "Fitted":
-        counts = dict(zip(ORIGINS, np.bincount(origins, minlength=len(ORIGINS)).tolist(), strict=True))
-        return cls(lambda first, end: (vectors[first:end], origins[first:end]), counts)
+        return cls(lambda first, end: (vectors[first:end], origins[first:end]), count_origins(origins))
 
     @classmethod
     def named(cls, ids: pa.Array, titles: pa.Array | None, vectors: Vectors, counts: Counts) -> "Fitted":
@@ -148,6 +148,10 @@ def last_published(workspace: Workspace) -> Published | None:
     return next((Published(workspace, footer) for footer in copies if footer), None)
 
 
+def count_origins(origins: Origins) -> Counts:
+    return dict(zip(ORIGINS, np.bincount(origins, minlength=len(ORIGINS)).tolist(), strict=True))
+
+
 def check_finite(vectors: Vectors) -> None:
     if not np.isfinite([vectors.min(), vectors.max()]).all():
         raise DivergedError
@@ -166,12 +170,21 @@ def write_embeddings(run: Published, fitted: Fitted, nodes: Location | None, bef
             columns = [names["id"], names["title"], lists, pa.array(ORIGINS).take(origins)]
             yield pa.record_batch(columns, schema=EMBEDDINGS)
             first += len(names)
+
+    def one_batch_ahead() -> Iterator[pa.RecordBatch]:
+        """The next batch is made while this one is encoded."""
+        with ThreadPoolExecutor(1) as pool:
+            made = batches()
+            coming = pool.submit(next, made, None)
+            while (batch := coming.result()) is not None:
+                coming = pool.submit(next, made, None)
+                yield batch
         before()
 
     write_parquet(
         run.embeddings,
         with_footer(EMBEDDINGS, run.footer),
-        batches(),
+        one_batch_ahead(),
         use_dictionary=["origin"],
         compression={"id": "snappy", "title": "snappy", "origin": "snappy"},  # floats do not compress
         write_statistics=False,

@@ -6,7 +6,7 @@ from sklearn.preprocessing import normalize
 
 from embedding_lib.kernels.lanes import width_of
 from embedding_lib.kernels.neighbours import add_neighbours
-from embedding_lib.models.folding import fold_in
+from embedding_lib.models.folding import fitted_nodes
 from embedding_lib.store.published import UNREACHED
 from tests.support import csr, stored_graph
 
@@ -20,7 +20,9 @@ def test_a_folded_node_is_the_mean_of_its_neighbours_that_are_nearer_to_a_traine
     for node in sorted(distance.keys() - trained, key=distance.get):
         expected[node] = expected[[other for other in graph[node] if distance[other] < distance[node]]].mean(axis=0)
 
-    origins = fold_in(stored_graph(tmp_path_factory.mktemp("graph"), graph.edges), vectors, mask)
+    stage = stored_graph(tmp_path_factory.mktemp("graph"), graph.edges)
+    stage.counts["nodes"] = 20  # the last may have no edge
+    vectors, origins = fitted_nodes(stage, vectors, mask).rows(0, len(vectors))
     assert set(np.flatnonzero(origins != UNREACHED)) == distance.keys()
     np.testing.assert_allclose(vectors, expected, atol=1e-6)
 

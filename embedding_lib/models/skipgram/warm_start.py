@@ -162,7 +162,8 @@ def _whitening(block: Block, sample: Longs, columns: int) -> Whitening:
     rows -= centre
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     scales = (columns * np.maximum(variances, 1e-9)) ** -0.5
-    return [centre.astype(np.float32), (axes * scales).astype(np.float32)]
+    strongest_first = (axes * scales)[:, ::-1]  # so that direction replaces the column that says least
+    return [centre.astype(np.float32), np.ascontiguousarray(strongest_first, np.float32)]
 
 
 def _whiten(rows: Floats, whitening: Whitening) -> None:
