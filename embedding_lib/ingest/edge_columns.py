@@ -24,6 +24,7 @@ _WEIGHT_NAMES = ("weight", "weights", "edgeweight", "wt", "w", "combinedscore", 
 _is_no_quantity = re.compile(r"(^|[\W_])(year|date|time|timestamp|index|key|id)$|(?-i:[a-z]I[dD]$)", re.I).search
 _is_time = re.compile(r"(1[89]|20)\d\d((0\d|1[0-2])[0-3]\d)?|([6-9]\d{8}|[12]\d{9})(\d{3}){0,3}(\.\d+)?").fullmatch
 _FIRST_TWO = {"source": 1, "target": 2}
+_LONGEST_SCALE = 10  # ratings and small counts, which small ids may equal by chance
 
 
 def edge_columns(settings: InputSettings) -> tuple[Column, ...]:
@@ -77,14 +78,17 @@ def check_counts(spec: TableSpec, layout: Layout, rows: int) -> None:
         return
     ids = {cell for row in rest for cell in row[:2]}
     others = [int(cell) for cell in first]
-    if rows - 1 not in others:
+    pairs = {tuple(row[:2]) for row in rest}
+    may_be_doubled = rows % 2 and (rows > len(layout.rows) or all(pair[::-1] in pairs for pair in pairs))
+    edges = rows // 2 if may_be_doubled and rows - 1 not in others else rows - 1
+    if edges not in others:
         return
-    others.remove(rows - 1)
+    others.remove(edges)
     highest = max((int(cell) for cell in ids if cell.isdecimal()), default=0)
     most = max(2 * len(ids), highest + 1) if rows == len(layout.rows) else 2**31
     if len(set(others)) == 1 and len(ids) <= others[0] <= most:
         problem = (
-            f'{whole.source}: its first row, "{" ".join(first)}", may be a count of its nodes and {rows - 1:,} edges.'
+            f'{whole.source}: its first row, "{" ".join(first)}", may be a count of its nodes and {edges:,} edges.'
         )
         raise AmbiguityError(problem, {"skip": layout.first_line}, {"header": False})
 
@@ -101,9 +105,12 @@ def _check_ends(layout: Layout, columns: list[Cells]) -> None:
     if _is_relation(first, second, third):
         problem = f"{whole.source}: column {at + 2} looks like a relation between the nodes on either side."
         raise AmbiguityError(problem, {"source": at + 1, "target": at + 3, **no_weight}, by_place)
-    if _is_index(first, second, third):
-        problem = f"{whole.source}: column {at + 1} looks like times or row numbers."
-        raise AmbiguityError(problem, {"source": at + 2, "target": at + 3, **no_weight}, by_place)
+    if _are_last_two_ends(first, second, third) or _is_index(first, second, third):
+        problem = f"{whole.source}: column {at + 1} looks like times, row numbers, counts or tags, and not like nodes."
+        ends = {"source": at + 2, "target": at + 3}
+        is_count = no_weight and "cost" not in whole.positions and _is_quantity(None, first)
+        weighted = [ends | {"weight": at + 1}] if is_count else []
+        raise AmbiguityError(problem, ends | no_weight, *weighted, by_place)
 
 
 def _check_weight(layout: Layout, columns: list[Cells], is_by_place: bool) -> None:
@@ -143,10 +150,18 @@ def _is_relation(first: Cells, second: Cells, third: Cells) -> bool:
         return are_ends and middles.isdisjoint(sources | lasts) and len(middles) <= len(lasts)
     if not _are_whole(sources | lasts) or 2 * len(middles) > len(lasts):
         return False
+    if len(first) == len(sources) > len(lasts):  # each leaf once, with its hub and a weight
+        return False
     highest = max(map(int, sources)), max(map(int, lasts))
     have_one_range = len(first) >= 50 and 2 * len(lasts) > len(first) and max(highest) <= 2 * min(highest)
     is_linked = len(first) > len(sources) >= 3 and _overlap(sources, lasts) >= 0.5
     return _could_be_ends(first, third) and (have_one_range or is_linked)
+
+
+def _are_last_two_ends(first: Cells, second: Cells, third: Cells) -> bool:
+    """Whether the second column shares most of its values with the third, and far fewer with the first."""
+    are_many = len(set(second) & set(third)) > 2 * _LONGEST_SCALE
+    return are_many and _overlap(second, third) > max(0.4, 2 * _overlap(first, second))
 
 
 def _is_index(first: Cells, second: Cells, third: Cells) -> bool:
@@ -168,7 +183,9 @@ def _is_index(first: Cells, second: Cells, third: Cells) -> bool:
         return not is_chain and (among_last > 0 or not among_first or len(first) >= 50)
     rises = all(int(a) <= int(b) for a, b in pairwise(first))
     if len(set(first)) == len(first):
-        return rises and len(first) >= 4 and among_last > among_first
+        changes = sum(a != b for a, b in pairwise(second))  # sources that are few come in runs, and hubs do not
+        are_hubs = 4 * len(set(second)) < min(len(set(third)), changes)
+        return rises and len(first) >= 4 and among_last > among_first and not are_hubs
     return rises and len(first) >= 5 and among_last >= 0.4 and among_last > 2 * among_first
 
 
@@ -245,6 +262,9 @@ def _are_times(cells: Cells) -> bool:
 
 
 def _only_rises(cells: Cells) -> bool:
-    if not _are_whole(cells) or len(set(cells)) < 3 or len(cells) < 5 - (cells[0] == "0"):
+    """Whether they rise as times do. Sorted weights rise too, but start above 0 and are fractions or small."""
+    if len(set(cells)) < 3 or not all(re.fullmatch(r"\d+(\.\d+)?", cell) for cell in cells):
         return False
-    return all(int(a) <= int(b) for a, b in pairwise(cells))
+    values = list(map(float, cells))
+    are_counted = len(cells) >= 5 and _are_whole(cells) and (values[-1] > _LONGEST_SCALE or are_row_numbers(cells))
+    return values == sorted(values) and (are_counted or (len(cells) >= 4 and values[0] == 0))

@@ -15,8 +15,9 @@ from embedding_lib.ingest.ids import as_whole_numbers, first_among, float_spelli
 from embedding_lib.ingest.tabular.cells import OpenQuoteError
 from embedding_lib.ingest.tabular.columns import ID_NAMES, AmbiguityError, Column, TableSpec
 from embedding_lib.ingest.tabular.pieces import Piece
-from embedding_lib.ingest.tabular.reader import cut, find_layouts, read_table
+from embedding_lib.ingest.tabular.reader import cut, data_files, find_layouts, read_table
 from embedding_lib.ingest.tabular.readings import explained
+from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.sections import InputSettings, NodeSettings
 from embedding_lib.store.locations import File, Location
 from embedding_lib.store.manifests import Counts
@@ -168,7 +169,8 @@ def ingest_nodes(backend: Backend, url: str, settings: NodeSettings, ids: str | 
         return any(_find_end(file, [cell]) for file in edge_files)
 
     part = Part(folder, 0, ids)
-    blocks = read_table(url, TableSpec(node_columns(settings), settings, "nodes", is_node))
+    spec = TableSpec(node_columns(settings), settings, "nodes", is_node)
+    blocks = read_table(url, spec)
     batches = (pa.record_batch([block.ids("id"), block.optional("title")], schema=RAW_NODES) for block in blocks)
     listed = folder / "nodes" / "listed.parquet"
     count = write_parquet(listed, RAW_NODES, (part.respelled(batch, ("id",)) for batch in batches))
@@ -177,4 +179,23 @@ def ingest_nodes(backend: Backend, url: str, settings: NodeSettings, ids: str | 
         spelled = {plain: cell for cell, plain in float_spellings(first, _MOST_SPELLINGS).items()}
         if spelled and (plain := first_among((batch["id"] for batch in read_batches([listed], 1 << 20)), spelled)):
             raise two_spellings(plain, spelled[plain])
+    if settings.id is None and any(len(cells) for file in edge_files for cells in _ends(file)):
+        batches_of_ids = (batch["id"].to_pylist() for batch in read_batches([listed], 1 << 20, ["id"]))
+        if not any(_find_end(file, wanted) for wanted in batches_of_ids for file in edge_files):
+            raise _unlinked_nodes(url, spec, edge_files)
     return count
+
+
+def _unlinked_nodes(url: str, spec: TableSpec, edge_files: list[Location]) -> InputError:
+    """The stop for a node file whose ids are in no edge. It offers each column whose cells are."""
+    files = data_files(Location.at(url).files())
+    whole, rows, *_ = find_layouts(files, spec)[0]
+    taken = whole.positions["id"]
+    readings = []
+    for at in range(whole.width):
+        cells = [cell for row in rows for cell in row[at : at + 1]]
+        if any(_find_end(file, cells) for file in edge_files):
+            is_titled = whole.positions.get("title", at) != at
+            readings.append({"id": at + 1} if is_titled else {"id": at + 1, "title": taken + 1})
+    doubt = AmbiguityError(f"{url}: no id in {whole.name(taken)} is in any edge.", *readings, {"id": taken + 1})
+    return explained(doubt, spec, lambda chosen: [each.whole for each in find_layouts(files, chosen)])

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from embedding_lib.ingest.ids import as_whole_numbers, find_ids
-from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, Column, TableSpec
+from embedding_lib.ingest.tabular.columns import GRAPH_NAMES, ID_NAMES, AmbiguityError, Column, TableSpec
+from embedding_lib.ingest.tabular.layout import Layout
 from embedding_lib.ingest.tabular.reader import read_table
 from embedding_lib.messages.errors import InputError, LimitError
 from embedding_lib.messages.progress import log
@@ -73,7 +74,7 @@ def read_memberships(
         Column("label", LABEL_NAMES, True, "labels.label", settings.label),
     )
     advice = "Give one row for each label of a node."
-    blocks = read_table(url, TableSpec(columns, settings, "labels", among(ids), wide_rows=advice))
+    blocks = read_table(url, TableSpec(columns, settings, "labels", among(ids), _check_labels, advice))
     table = pa.concat_tables(
         pa.table({"node": block.ids("node"), "label": block.optional("label")}) for block in blocks
     )
@@ -82,6 +83,25 @@ def read_memberships(
     if not (names := table["label"].unique().sort()):
         raise InputError(f"{url} gives no node a label.")
     return known["row"].to_numpy(), pc.index_in(known["label"], names).to_numpy(), names, unknown
+
+
+def _check_labels(spec: TableSpec, layouts: list[Layout]) -> None:
+    """Stop if nearly every row has a label of its own, while another column repeats as classes do."""
+    whole = layouts[0].whole
+    node, label = whole.positions["node"], whole.positions["label"]
+    rows = [row for row in layouts[0].rows if len(row) > max(node, label)]
+    counts = [len({cell for row in rows for cell in row[at : at + 1]}) for at in range(whole.width)]
+    is_chosen = any(column.role == "label" and column.choice is not None for column in spec.columns)
+    if is_chosen or len(rows) < 10 or counts[label] < 0.9 * len(rows):
+        return
+    readings = [
+        {"node": label + 1, "label": node + 1} if at == node else {"label": at + 1}
+        for at, count in enumerate(counts)
+        if 2 * count <= counts[label] and (count > 1 or at == node)
+    ]
+    if readings:
+        problem = f"{whole.source}: {whole.name(label)} differs from row to row, so it looks like ids or names."
+        raise AmbiguityError(problem, *readings, {"node": node + 1, "label": label + 1})
 
 
 def _classes(labels: pa.Array) -> pa.Array:

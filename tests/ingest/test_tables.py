@@ -223,7 +223,7 @@ def test_a_folder_that_would_be_misread_is_refused(tmp_path, files, message):
 def test_a_node_file_has_its_own_settings_and_one_column_may_hold_spaces(tmp_path):
     def nodes(content, **settings):
         (tmp_path / "n.csv").write_text(content)
-        (tmp_path / "e.csv").write_text("1,2\n")
+        (tmp_path / "e.csv").write_text("1,2\n1,Los Angeles\n")
         return ingest(tmp_path / "e.csv", nodes=str(tmp_path / "n.csv"), node_settings=settings).nodes
 
     assert nodes("id\nNew York\nLos Angeles\n") == [("Los Angeles", None), ("New York", None)]

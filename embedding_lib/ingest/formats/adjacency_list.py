@@ -15,6 +15,7 @@ from embedding_lib.ingest.tabular.pieces import Piece
 from embedding_lib.ingest.tabular.reader import cut
 from embedding_lib.ingest.tabular.sample import find_dialect
 from embedding_lib.ingest.text_files import open_text
+from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.sections import InputSettings
 from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import Counts
@@ -94,7 +95,11 @@ def _write_matrix(piece: Piece, part: Part, decimal: str | None) -> None:
                     continue
                 if len(row) - len(names[0]) not in (0, 1):  # the first row may have a corner cell
                     raise RowError(piece.source.url, line, f"{len(row)} cells, but the first row has {len(names[0])}.")
+                is_first = len(names) == 1
                 names[1:] = [names[0][1 - len(row) :]]
+                if is_first and len(names[1].unique()) < len(names[1]):
+                    problem = "the first row repeats a value, so it does not name the nodes. Add a row and a column"
+                    raise InputError(f"{piece.source}: {problem} of names, or save the matrix as .npz or .mtx.")
                 filled = pc.invert(pc.match_substring_regex(row.values[1:], "^(0([.,]0*)?)?$"))
                 weights = row.values[1:].filter(filled)
                 sources = pa.repeat(row[0], len(weights))

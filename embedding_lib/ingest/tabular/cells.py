@@ -161,6 +161,21 @@ def split_line(line: str, dialect: Dialect) -> list[str]:
     return list(split_ragged(pa.array([line]), dialect)[0].as_py())
 
 
+def check_sections(where: str, records: Records, dialect: Dialect) -> None:
+    """Stop at a lone "#" with a row for each node above it, and edges between those nodes below."""
+    marks = [line for line, text in records.comments if text.strip() == "#" and (records.lines[:1] < line).any()]
+    if len(marks) != 1:
+        return
+    rows = pc.list_slice(split_ragged(records.texts, dialect), 0, 2).to_pylist()
+    at = np.searchsorted(records.lines, marks[0])
+    nodes, ends = {row[0] for row in rows[:at]}, {cell for row in rows[at:] for cell in row}
+    links = sum(row[-1] != row[0] and row[-1] in nodes for row in rows[:at])
+    if ends and ends <= nodes and 2 * links < at == len(nodes):
+        advice = f"Use --set input.skip={marks[0]} to read the edges alone."
+        advice += ' If every row is an edge, set input.comments to "#".'
+        raise RowError(where, marks[0], f'"#" divides a list of nodes from their edges, as in TGF. {advice}')
+
+
 def check_comments(where: str, records: Records, dialect: Dialect) -> None:
     """Stop at a skipped line that may be a row whose id starts with the mark, as a hashtag does.
 

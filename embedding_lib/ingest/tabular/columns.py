@@ -75,8 +75,13 @@ def named(column: Column, header: Sequence[str]) -> list[tuple[tuple[int, int], 
     return sorted(found)
 
 
-def find_columns(where: str, columns: Sequence[Column], header: Sequence[str] | None, width: int) -> dict[str, int]:
-    """Each role's position: as its setting says, else by its name, else by its place where that leaves no doubt."""
+def find_columns(
+    where: str, columns: Sequence[Column], header: Sequence[str] | None, width: int, is_tagged: bool = False
+) -> dict[str, int]:
+    """Each role's position: as its setting says, else by its name, else by its place where that leaves no doubt.
+
+    If `is_tagged`, the last column says the same of every row, and gets no role by its place.
+    """
     wanted = [column for column in columns if column.required or column.choice != "none"]
     found = {column.role: _chosen(where, column, header, width) for column in wanted if column.choice is not None}
     if len(set(found.values())) < len(found):
@@ -90,6 +95,8 @@ def find_columns(where: str, columns: Sequence[Column], header: Sequence[str] | 
     required = [column for column in missing if column.required]
     if header and len(labelled := [at for at in spare if not is_index_name(header[at])]) >= len(required):
         spare = labelled
+    if is_tagged and spare[len(required) :] == [width - 1]:
+        spare = spare[:-1]
     if header and (found or not are_numbered([header[at] for at in spare])):
         by_place = required if len(spare) == len(required) and all(column.loose for column in required) else []
     else:

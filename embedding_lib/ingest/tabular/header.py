@@ -46,12 +46,27 @@ def find_header(
     if len(rows[0]) == width - 1 and all(len(row) > 1 for row in rows[1:]) and _has_row_names(sample, 0):
         return ["", *rows[0]], 1
     at = next(at for at, row in enumerate(rows) if len(row) >= width)
+    if not told:
+        _check_long_title(sample, width)
     if told or _is_header(sample, spec, at, recurs):
         return rows[at], at + 1
     if at and not spec.is_node(rows[0][0]):
         problem = f'line {sample.lines[0]}, "{" ".join(rows[0])[:80]}", is shorter than the rows: a title or a count?'
         raise AmbiguityError(f"{sample.where}: {problem}", {"skip": sample.lines[at] - 1}, {"header": False})
     return None, 0
+
+
+def _check_long_title(sample: Sample, width: int) -> None:
+    """Stop if the only long rows are at the top, end with a line of counts, and start unlike the rest."""
+    last = max(at for at, row in enumerate(sample.rows) if len(row) > width or not at)
+    title, rest = sample.rows[last], sample.rows[last + 1 :]
+    if len(title) > width > 1 and last < _MOST_TITLE_ROWS <= len(rest) and all(len(row) == width for row in rest):
+        below = {cell for row in rest for cell in row}
+        is_tagged = len({row[0] for row in rest}) == 1
+        may_be_data = (row[0] in below or (len(row) == width and not is_tagged) for row in sample.rows[:last])
+        if any(map(is_number, title)) and below.isdisjoint(title[:2]) and not any(may_be_data):
+            problem = f'line {sample.lines[last]}, "{" ".join(title)[:80]}", is longer than the rows: a title?'
+            raise AmbiguityError(f"{sample.where}: {problem}", {"skip": sample.lines[last]})
 
 
 def _names_columns(row: Sequence[str], spec: TableSpec) -> bool:
@@ -135,7 +150,9 @@ def _is_header(sample: Sample, spec: TableSpec, at: int, recurs: Callable[[Seque
         return not row[0] or (are_numbered(names) and row[0] == "_c0")
     counts = Counter(cell for later in rest for cell in later[:2])
     is_linked = 2 * sum(any(counts[cell] > 1 for cell in later[:2]) for later in rest) > len(rest)
-    has_index = not row[0] and len({later[0] for later in rest} - {""}) == len(rest)  # as pandas and R write it
+    index = {later[0] for later in rest} - {""}  # as pandas and R write it; it repeats in frames that were joined
+    is_joined = all(later[0].isdecimal() for later in rest) and _are_unlike_data(names, rest)
+    has_index = not row[0] and (len(index) == len(rest) or is_joined)
     if has_index and (len(row) > 2 or spec.is_node(rest[0][0])) and (names[0] == "0" or not any(map(is_number, names))):
         return True
     if names[0] == "0" and are_numbered(names):  # pandas' default names
@@ -165,6 +182,10 @@ def _is_header(sample: Sample, spec: TableSpec, at: int, recurs: Callable[[Seque
     if describes_nodes:  # as data it would name no node, and be left out
         return True
     raise _header_or_data(sample, at, "its cells occur nowhere else")
+
+
+def _are_unlike_data(names: Sequence[str], rest: Rows) -> bool:
+    return are_numbered(names) or set(names).isdisjoint(cell for later in rest for cell in later)
 
 
 def _header_or_data(sample: Sample, at: int, evidence: str) -> AmbiguityError:

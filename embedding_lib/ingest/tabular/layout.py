@@ -60,8 +60,9 @@ def find_layout(source: Location, spec: TableSpec, most: int, recurs: Callable[[
         width = max(width, min(len(spec.columns), 2))
     is_konect = any(comment.split()[:2] in (["%", "sym"], ["%", "asym"], ["%", "bip"]) for comment in sample.comments)
     ends_with_time = width == 4 and not header and (is_konect or sample.dialect.delimiter == "::")
-    positions = find_columns(source.url, spec.columns, header, width - ends_with_time)
     data = [row for row in rows if row != header]
+    is_tagged = bool(header) and _ends_with_tag(data, width)
+    positions = find_columns(source.url, spec.columns, header, width - ends_with_time, is_tagged)
     ids = {cell for row in data for at in list(positions.values())[:2] for cell in row[at : at + 1]}
     numbers = [
         row[at]
@@ -85,6 +86,14 @@ def find_layout(source: Location, spec: TableSpec, most: int, recurs: Callable[[
         wide_rows=spec.wide_rows,
     )
     return Layout(whole, data, sample.comments, sample.lines[0])
+
+
+def _ends_with_tag(rows: list[list[str]], width: int) -> bool:
+    """Whether one word ends every row, after two columns that share many of their ids."""
+    if width < 3 or len(rows) < 3 or any(len(row) != width for row in rows):
+        return False
+    ones, others, tags = ({row[at] for row in rows} for at in (-3, -2, -1))
+    return len(tags) == 1 and not is_number(rows[0][-1]) and 2 * len(ones & others) > len(ones | others)
 
 
 def _is_matrix(header: list[str], rows: list[list[str]]) -> bool:

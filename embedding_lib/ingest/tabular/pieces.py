@@ -10,7 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from embedding_lib.ingest.blocks import Block, RowError
-from embedding_lib.ingest.tabular.cells import Dialect, Records, check_comments, read_records, split_even, split_ragged
+from embedding_lib.ingest.tabular.cells import (
+    Dialect,
+    Records,
+    check_comments,
+    check_sections,
+    read_records,
+    split_even,
+    split_ragged,
+)
 from embedding_lib.ingest.text_files import open_text, undamaged
 from embedding_lib.store.locations import Location
 from embedding_lib.store.tables import open_parquet
@@ -57,6 +65,7 @@ class Piece:
         with open_text(self.source, self.encoding, self.span) as text:
             for records in read_records(self.source.url, text, self.dialect, skip, size):
                 if self.checks_comments:
+                    check_sections(self.source.url, records, self.dialect)
                     check_comments(self.source.url, records, self.dialect)
                 tally["lines"] = records.last_line
                 tally["comment_lines"] += len(records.comments)
@@ -88,9 +97,11 @@ class Piece:
         if wrong:
             row = min(wrong)
             problem = f"{widths[row]} cells, but rows have {self.width}. Quote a cell that holds the delimiter."
+            advice = self.wide_rows
             if widths[row] == 1:
                 problem = f'"{rows[row][0].as_py()[:80]}" is one cell, but rows have {self.width}.'
-            raise RowError(self.source.url, int(records.lines[row]), f"{problem} {self.wide_rows}".strip())
+                advice = "Remove each line that is not a row, such as a rule or a total." if self.header else advice
+            raise RowError(self.source.url, int(records.lines[row]), f"{problem} {advice}".strip())
         return {role: rows.values.take(pa.array(starts + at, mask=widths <= at)) for role, at in self.positions.items()}
 
     def _parquet_blocks(self) -> Iterator[Block]:

@@ -5,9 +5,10 @@ from collections import Counter
 from itertools import dropwhile
 from typing import NamedTuple
 
-from embedding_lib.ingest.tabular.cells import SPACES, Dialect, read_lines, read_records, split_ragged
+from embedding_lib.ingest.tabular.cells import SPACES, Dialect, check_sections, read_lines, read_records, split_ragged
 from embedding_lib.ingest.tabular.columns import AmbiguityError
 from embedding_lib.ingest.text_files import open_text
+from embedding_lib.messages.errors import InputError
 from embedding_lib.settings.sections import TableSettings
 from embedding_lib.store.locations import Location
 
@@ -15,6 +16,8 @@ SAMPLE_ROWS = 2000
 
 _CHARACTERS = 1 << 16
 _ATTRIBUTES = re.compile(r"(?<=[\s,;|])\{('.*)?\}\s*$")
+_is_object = re.compile(r"\s*\[?\{.*:.*\}[,\]]?\s*").fullmatch
+_is_tuple = re.compile(r"\s*\[?[(\[][^()\[\],]*,[^()\[\]]*[)\]][,\]]?\s*").fullmatch
 
 
 class Sample(NamedTuple):
@@ -36,9 +39,21 @@ def find_dialect(source: Location, settings: TableSettings) -> Dialect:
             block = "\n".join(line for line in block.split("\n") if not line.lstrip(" ").startswith(tuple(comments)))
             unquoted = re.sub('"[^"]*"', "q", block).partition('"')[0] if settings.quotes else block
             lines += filter(str.strip, (unquoted if unquoted.count("\n") > 1 else block).split("\n")[:500])
+    if lines and not settings.delimiter:
+        _check_brackets(source.url, lines)
     attributes = bool(lines) and all(map(_ATTRIBUTES.search, lines))
     delimiter = settings.delimiter or _delimiter(source.url, [_ATTRIBUTES.sub("1", line) for line in lines])
     return Dialect(delimiter, comments, settings.quotes and len(delimiter) == 1, attributes)
+
+
+def _check_brackets(where: str, lines: list[str]) -> None:
+    if all(map(_is_object, lines)):
+        raise InputError(f"{where} holds a JSON object on each line, which is not read. Save it as CSV or Parquet.")
+    if all(map(_is_tuple, lines)):
+        raise InputError(
+            f"{where}: each line is in brackets, as Python prints a tuple or a list. Remove them, or save it as CSV. "
+            "If they are part of the ids, name the delimiter in input.delimiter."
+        )
 
 
 def _delimiter(where: str, lines: list[str]) -> str:
@@ -64,6 +79,8 @@ def read_sample(source: Location, settings: TableSettings, most: int) -> Sample:
     sample = Sample(source.url, find_dialect(source, settings), [], [], [], [])
     with open_text(source, settings.encoding) as text:
         for records in read_records(source.url, text, sample.dialect, settings.skip, _CHARACTERS):
+            if settings.comments is None:
+                check_sections(source.url, records, sample.dialect)
             texts = records.texts[: most - len(sample.rows)]
             for cells in split_ragged(texts, sample.dialect).to_pylist():
                 sample.rows.append(cells[: max((at for at, cell in enumerate(cells) if cell), default=0) + 1])
