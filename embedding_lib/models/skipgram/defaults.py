@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 
 USUAL_ROUNDS = 16  # of the warm start: the most, and the number where a graph has too few edges to choose by
 
+_GOOD_MRR, _VERY_GOOD_MRR = 0.65, 0.70
 _LOCAL_RATE = 0.05
-_LEAST_NEIGHBOUR_WEIGHT = _LEAST_RATE_SHARE = 0.05  # where neighbours are not alike
+_LEAST_NEIGHBOUR_WEIGHT = _LEAST_RATE_SHARE = 0.05
 _LOWEST_RATE, _HIGHEST_RATE = 0.002, 0.06
 
 
@@ -38,10 +39,11 @@ def neighbour_weight(settings: "Settings", homophily: float) -> float:
     return max(homophily, bias, _LEAST_NEIGHBOUR_WEIGHT) * (1 + min(bias, 0)) ** 2
 
 
-def first_rate(nodes: int, visits: int, settings: "Settings", homophily: float) -> float:
+def first_rate(nodes: int, visits: int, settings: "Settings", peak_mrr: float, homophily: float) -> float:
     """After a warm start, the best rate falls as each node sees more pairs, and rises with the nodes to a dimension.
 
-    `nodes` are those that walks visit. Where neighbours are not alike, skip-gram would spoil the warm start.
+    `nodes` are those that walks visit. Skip-gram would spoil the warm start where neighbours are not alike, and
+    where the warm start has soon come to predict the probes well.
     """
     train = settings.train
     if train.learning_rate or train.warm_start == 0:
@@ -49,7 +51,8 @@ def first_rate(nodes: int, visits: int, settings: "Settings", homophily: float) 
     pairs_per_node = visits * train.passes * (train.chosen_window + 1) / nodes
     crowding = max(nodes / train.dim, 50) / 2000
     rate = 0.045 * (1000 / pairs_per_node) ** 0.5 * crowding**0.3
-    rate = min(max(rate, _LOWEST_RATE), _HIGHEST_RATE) * _LEAST_RATE_SHARE ** (1 - homophily)
+    is_good = min(max((peak_mrr - _GOOD_MRR) / (_VERY_GOOD_MRR - _GOOD_MRR), 0), 1)
+    rate = min(max(rate, _LOWEST_RATE), _HIGHEST_RATE) * _LEAST_RATE_SHARE ** max(1 - homophily, is_good)
     return float(rate * max(_LOCAL_RATE / rate, 1) ** max(locality(settings.walk), 0))
 
 

@@ -34,19 +34,22 @@ class Weights:
     inputs: Floats
     outputs: Floats
     paired: Bools  # whether a node has been in a training pair
-    warm_rounds: Longs  # this and the next are what the warm start found, each as an array of one
+    warm_rounds: Longs  # this and the next two are what the warm start found, each as an array of one
+    peak_mrr: Doubles
     homophily: Doubles
 
     @classmethod
     def zeros(cls, nodes: Ints, dim: int) -> "Weights":
         inputs, outputs = new_matrix(len(nodes), dim), new_matrix(len(nodes), dim)
-        return cls(nodes, dim, inputs, outputs, np.zeros(len(nodes), np.bool_), np.zeros(1, np.int64), np.ones(1))
+        paired = np.zeros(len(nodes), np.bool_)
+        return cls(nodes, dim, inputs, outputs, paired, np.zeros(1, np.int64), np.zeros(1), np.ones(1))
 
     @property
     def state(self) -> State:
         """What model.npz keeps."""
         matrices = {"inputs": self.inputs[:, : self.dim], "outputs": self.outputs[:, : self.dim]}
-        return matrices | {name: getattr(self, name) for name in ("nodes", "paired", "warm_rounds", "homophily")}
+        others = ("nodes", "paired", "warm_rounds", "peak_mrr", "homophily")
+        return matrices | {name: getattr(self, name) for name in others}
 
 
 def descend(
@@ -62,7 +65,13 @@ def descend(
         if not checkpoint.restore(state):
             begin()
         vocabulary = build_vocabulary(visits, weights.paired, settings)
-        rate = first_rate(int(np.count_nonzero(visits)), int(visits.sum()), chosen, float(weights.homophily[0]))
+        rate = first_rate(
+            int(np.count_nonzero(visits)),
+            int(visits.sum()),
+            chosen,
+            float(weights.peak_mrr[0]),
+            float(weights.homophily[0]),
+        )
         loss = LossCurve(corpus, settings, visits)
 
         def train(stream: Iterator[tuple[int, Walks]]) -> None:

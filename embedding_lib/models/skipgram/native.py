@@ -112,6 +112,7 @@ def _start(weights: Weights, graph: _Trained, earlier: Earlier | None, pull: flo
         matrix.spare[:] = matrix.vectors
     add_cold_noise(noise, range(len(keys)), weights.inputs, range(warm.columns, weights.dim))
     weights.warm_rounds[0] = warm.rounds
+    weights.peak_mrr[0] = warm.peak_mrr
     weights.homophily[0] = warm.homophily
 
 

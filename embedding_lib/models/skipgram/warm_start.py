@@ -48,6 +48,7 @@ class Noise:
 class WarmStart(NamedTuple):
     columns: int  # that it has filled
     rounds: int
+    peak_mrr: float  # the probes', where it stopped because that had stopped rising. Otherwise 0
     homophily: float
 
 
@@ -68,13 +69,13 @@ def warm_start(matrix: Matrix, noise: Noise, settings: Settings) -> WarmStart:
 
     rounds = _Rounds(matrix, columns, _first_linked(parts, columns))
     probes = choose_probes(parts, linked, columns) if given is None else None
-    homophily = 1.0 if probes is None else _take_useful_rounds(rounds, probes, most_rounds(settings.walk))
+    mrr, homophily = (0.0, 1.0) if probes is None else _take_useful_rounds(rounds, probes, most_rounds(settings.walk))
     if given is None:
         rounds.take_until(outward_rounds(rounds.taken or most_rounds(settings.walk), settings.walk))
     else:
         rounds.take_until(given)
     matrix.update("warm", partial(_finish, whitening=rounds.whitening))
-    return WarmStart(columns, rounds.taken, homophily)
+    return WarmStart(columns, rounds.taken, mrr, homophily)
 
 
 def add_cold_noise(noise: Noise, nodes: range, inputs: Floats, columns: range) -> None:
@@ -101,8 +102,8 @@ class _Rounds:
                 self.whitening = self.matrix.summarise(f"whitening-{self.taken}", self._whitening_of)
 
 
-def _take_useful_rounds(rounds: _Rounds, probes: Probes, most: int) -> float:
-    """Returns the graph's homophily. A score that is hardly better than chance cannot choose, so then all are taken."""
+def _take_useful_rounds(rounds: _Rounds, probes: Probes, most: int) -> tuple[float, float]:
+    """Returns the MRR at its peak, and the homophily. A score near chance cannot choose, so then all are taken."""
     rounds.matrix.hide(probes)
     is_small = sum(len(part.targets) for part in rounds.matrix.parts) < _SMALL_GRAPH_ARCS
     least_gain = _LEAST_GAIN_IF_SMALL if is_small else _LEAST_GAIN
@@ -113,7 +114,7 @@ def _take_useful_rounds(rounds: _Rounds, probes: Probes, most: int) -> float:
         before = score
         score, homophily = rounds.matrix.summarise(f"probes-{rounds.taken}", scoring)[0].tolist()
     rounds.matrix.hide(None)
-    return homophily
+    return score if rounds.taken < most else 0, homophily
 
 
 def _first_linked(parts: Iterable[Csr], columns: int) -> Longs:

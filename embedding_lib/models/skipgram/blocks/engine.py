@@ -21,7 +21,7 @@ from embedding_lib.models.skipgram.blocks.matrices import Blocks, StoredMatrix
 from embedding_lib.models.skipgram.defaults import first_rate
 from embedding_lib.models.skipgram.direction import shows_direction, with_direction
 from embedding_lib.models.skipgram.smoothing import smooth
-from embedding_lib.models.skipgram.warm_start import Noise, noise_name, warm_start
+from embedding_lib.models.skipgram.warm_start import Noise, WarmStart, noise_name, warm_start
 from embedding_lib.store.manifests import SCRATCH, Stage
 from embedding_lib.store.published import Fitted, Rows
 from embedding_lib.walks.corpus import Corpus
@@ -44,7 +44,7 @@ def fit_blocks(training: Training) -> Fitted:
     noise = Noise(partial(node_keys, graph), settings.seed)
     warm = warm_start(matrix, noise, settings)
     matrix.then("begin", finishing.begin, ranges=ranges, noise=noise, cold=range(warm.columns, settings.train.dim))
-    curve = _descend(matrix, descent, tallies, warm.homophily)
+    curve = _descend(matrix, descent, tallies, warm)
     second = "outputs" if settings.train.vectors == "both" else "inputs"
     if not all(matrix.then("combine", finishing.combine, visits=visits, second=second)):
         rounds.folder.remove()
@@ -79,11 +79,11 @@ def _count_visits(rounds: Rounds, descent: Descent) -> NDArray[np.float64]:
     return np.array(tallies)
 
 
-def _descend(matrix: StoredMatrix, descent: Descent, tallies: NDArray[np.float64], homophily: float) -> Floats:
+def _descend(matrix: StoredMatrix, descent: Descent, tallies: NDArray[np.float64], warm: WarmStart) -> Floats:
     """A sweep buckets some of the walks, and trains on every bucket at one rate. Returns the loss curve."""
     settings, blocks, curve = descent.settings.train, descent.ranges.count, empty_curve()
     (visited, tokens, weight), passes = tallies.sum(axis=0), len(descent.corpus.shards) * settings.passes
-    rate = first_rate(int(visited), int(tokens), descent.settings, homophily)
+    rate = first_rate(int(visited), int(tokens), descent.settings, warm.probe_mrr, warm.homophily)
     # A block is drawn from as often as it holds a context. This makes each node as likely as noise as it is unblocked.
     negatives = (settings.negatives * (tallies[:, 2] / weight) / np.maximum(tallies[:, 1] / tokens, 1e-30)).tolist()
     sweeps = max(_FEWEST_SWEEPS, int(tokens * settings.passes // max(_SWEEP_TOKENS, _SWEEP_TOKENS_PER_NODE * visited)))
