@@ -19,7 +19,7 @@ from embedding_lib.store.locations import Location
 from embedding_lib.store.manifests import Counts, Stage, read_manifest
 from embedding_lib.store.published import Fitted
 
-_INGEST_REVISION = 3
+_INGEST_REVISION = 4
 _GRAPH_REVISION = 2
 
 # These say how to train, and not what. The earlier run counts by its version, not by its name.
