@@ -83,7 +83,7 @@ def _descend(matrix: StoredMatrix, descent: Descent, tallies: NDArray[np.float64
     """A sweep buckets some of the walks, and trains on every bucket at one rate. Returns the loss curve."""
     settings, blocks, curve = descent.settings.train, descent.ranges.count, empty_curve()
     (visited, tokens, weight), passes = tallies.sum(axis=0), len(descent.corpus.shards) * settings.passes
-    rate = first_rate(int(visited), int(tokens), descent.settings, warm.probe_mrr, warm.homophily)
+    rate = first_rate(int(visited), int(tokens), descent.settings, warm.peak_mrr, warm.homophily)
     # A block is drawn from as often as it holds a context. This makes each node as likely as noise as it is unblocked.
     negatives = (settings.negatives * (tallies[:, 2] / weight) / np.maximum(tallies[:, 1] / tokens, 1e-30)).tolist()
     sweeps = max(_FEWEST_SWEEPS, int(tokens * settings.passes // max(_SWEEP_TOKENS, _SWEEP_TOKENS_PER_NODE * visited)))
