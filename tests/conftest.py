@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tarfile
 from contextlib import nullcontext
 from importlib.util import find_spec
@@ -15,6 +16,7 @@ from embedding_lib.messages.errors import SetupError
 from embedding_lib.settings.sections import SparkSettings
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -251,7 +251,7 @@ def test_an_edge_list_imports_no_library_that_it_does_not_need(tmp_path):
 
 def test_both_backends_give_the_same_tables(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "PIECE_BYTES", 64)
-    (tmp_path / "e.csv").write_text("".join(f"é{n},é{n * n % 30},{n / 4}\n" for n in range(30)))
+    (tmp_path / "e.csv").write_text("".join(f"é{n},é{n * n % 30},{n * 7 % 30 / 4}\n" for n in range(30)))
     (tmp_path / "g.adjlist").write_text("".join(f"n{n} {'a b c' * (n % 2)}\n" for n in range(30)))
     for name in ("e.csv", "g.adjlist"):
         assert ingest(tmp_path / name, spark) == ingest(tmp_path / name)
