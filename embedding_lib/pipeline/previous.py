@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from embedding_lib.messages.errors import OutputError, SettingsError
-from embedding_lib.settings.choice import ignored_settings, used_by_run
+from embedding_lib.settings.choice import FREE_AFTERWARDS, ignored_settings, used_by_run
 from embedding_lib.settings.schema import Settings
 from embedding_lib.settings.sections import TrainSettings
 from embedding_lib.store.locations import Location
@@ -29,7 +29,7 @@ def finished_run(workspace: Workspace, settings: Settings) -> dict[str, str] | N
     run = last_published(workspace)
     if run is None or run.train.fingerprint != workspace.fingerprint_of("train"):
         return None
-    reading_settings = settings.values(["backend", "spark", "labels", "gates"])
+    reading_settings = settings.values([*FREE_AFTERWARDS, "gates"])
     unused = ignored_settings(workspace.settings, used_by_run)  # an older version stored its own defaults for these
     if set(settings.differing_from(workspace.settings)) - {*reading_settings, *unused}:
         return None

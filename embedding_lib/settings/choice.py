@@ -11,8 +11,8 @@ Changes = Settings | Mapping[str, Any] | None
 Usage = Callable[[Settings], Iterable[str]]  # the settings and sections that a command reads, given their values
 
 # `labels` is stored for the commands that later read a file of labels.
-_ALWAYS_USED = ("seed", "backend", "spark", "labels")
-_FREE_AFTERWARDS = ("backend", "spark", "labels")
+FREE_AFTERWARDS = ("backend", "spark", "labels")
+_ALWAYS_USED = ("seed", *FREE_AFTERWARDS)
 
 
 def changed(base: Settings, changes: Changes) -> Settings:
@@ -54,7 +54,7 @@ def choose_settings(base: Settings, changes: Changes, usage: Usage, describe: Ca
 def reading_settings(stored: Settings, changes: Changes) -> Settings:
     """A run's settings, for a command that measures that run and so may change nothing it depends on."""
     settings = changed(stored, changes)
-    free = settings.values(_FREE_AFTERWARDS)
+    free = settings.values(FREE_AFTERWARDS)
     if any(key not in free for key in settings.differing_from(stored)):
         raise SettingsError(
             "Only backend, spark.* and labels.* settings can be changed here. Change the run with `walkvec run`."

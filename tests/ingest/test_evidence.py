@@ -26,15 +26,6 @@ def graph(rows):
     return sorted((str(a), str(b), weight[0] if weight else None) for a, b, *weight in rows)
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="table.txt"):
-        (tmp_path / name).write_text(content)
-        return str(tmp_path / name)
-
-    return write
-
-
 def advice(path, cause, **settings):
     with pytest.raises(InputError, match=cause) as stop:
         ingest(path, **settings)

@@ -34,15 +34,6 @@ def graph(edges, row):
     return sorted((a, b, WEIGHTS[n] if "{w}" in row else None) for n, (a, b) in enumerate(edges))
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="table.txt"):
-        (tmp_path / name).write_text(content)
-        return str(tmp_path / name)
-
-    return write
-
-
 @pytest.mark.parametrize("edges", [NAMES, NUMBERS], ids=["names", "numbers"])
 @pytest.mark.parametrize(
     ("top", "row"),

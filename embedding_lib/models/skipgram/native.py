@@ -51,9 +51,6 @@ class _Trained:
         offsets = np.append(csr.offsets[nodes], csr.offsets[-1])
         return cls(graph, Csr(offsets, rows[csr.targets], csr.cumulative), nodes, np.maximum(rows, 0))
 
-    def fitted(self, vectors: Floats, paired: Bools, dim: int) -> Fitted:
-        return fitted_nodes(self.stage, vectors, paired, dim, None if self.rows is None else self.nodes)
-
 
 def fit_native(training: Training) -> Fitted:
     settings = training.settings
@@ -80,7 +77,7 @@ def fit_native(training: Training) -> Fitted:
         write_arrays(training.file.parent / _ROTATION_FILE, {"rotation": rotation})
         rotate(vectors, rotation)
         counts |= earlier.counts | earlier.drift(vectors[:, :columns])
-    fitted = graph.fitted(vectors, paired, dim)
+    fitted = fitted_nodes(graph.stage, vectors, paired, dim, graph.nodes)
     if shows_direction(settings):
         fitted = with_direction(fitted, training.graph)
     return replace(fitted, counts=fitted.counts | counts, notes={"start": start, "pull": pull})
@@ -100,7 +97,7 @@ def restore_native(stages: Mapping[str, Stage], settings: Settings, file: Locati
     vectors = _finish(weights, graph, settings)
     if (file.parent / _ROTATION_FILE).exists():
         rotate(vectors, read_array(file.parent / _ROTATION_FILE, "rotation"))
-    fitted = graph.fitted(vectors, weights.paired, dim)
+    fitted = fitted_nodes(graph.stage, vectors, weights.paired, dim, graph.nodes)
     return with_direction(fitted, graph.stage) if shows_direction(settings) and not is_format_1 else fitted
 
 
